@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.18...4.1)
+project(tokenmill LANGUAGES NONE)
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(FATAL_ERROR "tokenmill needs a C++20 compiler (GCC 11+ or Clang 14+) and found none. "
+                      "Debian, Ubuntu: apt install g++. macOS: xcode-select --install.")
+endif()
+enable_language(CXX)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE
+  native/bindings.cpp
+  native/bpe_segmenter.cpp
+  native/bpe_trainer.cpp
+  native/json_records.cpp
+  native/pattern_splitter.cpp
+  native/regex_splitter.cpp
+  native/word_counter.cpp
+)
+target_compile_features(_native PRIVATE cxx_std_20)
+target_compile_options(_native PRIVATE -Wall -Wextra)
+install(TARGETS _native LIBRARY DESTINATION tokenmill)

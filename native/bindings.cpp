@@ -1,0 +1,312 @@
+// The border with Python: buffers in, arrays out, the GIL released in between.
+// src/tokenmill/_native.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <atomic>
+#include <chrono>
+#include <stdexcept>
+
+#include "bpe_segmenter.h"
+#include "bpe_trainer.h"
+#include "json_records.h"
+#include "pattern_splitter.h"
+#include "regex_splitter.h"
+#include "token_finder.h"
+#include "word_counter.h"
+#include "word_encoder.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace tokenmill {
+namespace {
+
+// Only the main thread hears signals. It passes them on to its workers through this.
+struct StopFlag {
+  std::shared_ptr<std::atomic<bool>> stopped = std::make_shared<std::atomic<bool>>(false);
+};
+thread_local std::shared_ptr<std::atomic<bool>> watched_flag;
+
+template <class T>
+using Array = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), array.size()};
+}
+
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+// A Python `Spans`, checked, and kept alive for as long as this is.
+class HeldSpans : public Spans {
+ public:
+  explicit HeldSpans(nb::handle spans)
+      : data_(nb::cast<Array<uint8_t>>(spans.attr("data"))),
+        starts_(nb::cast<Array<int64_t>>(spans.attr("starts"))),
+        ends_(nb::cast<Array<int64_t>>(spans.attr("ends"))) {
+    static_cast<Spans&>(*this) = {view(data_), view(starts_), view(ends_)};
+    require(starts.size() == ends.size(), "spans need as many ends as starts");
+    for (size_t i = 0; i < size(); ++i) {
+      require(0 <= starts[i] && starts[i] <= ends[i] && size_t(ends[i]) <= buffer.size(),
+              "a span lies outside its buffer");
+      if (ends[i] - starts[i] > UINT32_MAX) throw std::domain_error("a text exceeds 4 GiB");
+    }
+  }
+
+ private:
+  Array<uint8_t> data_;
+  Array<int64_t> starts_, ends_;
+};
+
+auto without_gil(auto work) {
+  nb::gil_scoped_release release;
+  return work();
+}
+
+// An array over `data`, which `owner` keeps alive.
+template <class T, class Owner>
+nb::object to_numpy(T* data, size_t size, Owner owner) {
+  nb::capsule keeper(new Owner(std::move(owner)),
+                     [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  return nb::ndarray<nb::numpy, T, nb::ndim<1>>(data, {size}, keeper).cast();
+}
+
+template <class T>
+nb::object to_numpy(std::vector<T> values) {
+  values.reserve(1);  // NumPy wants an address even for nothing
+  T* data = values.data();
+  size_t size = values.size();
+  return to_numpy(data, size, std::move(values));
+}
+
+// An array of `measure(text)` for each text.
+template <class T>
+nb::object measure_each(nb::handle spans, auto measure) {
+  HeldSpans texts(spans);
+  return to_numpy(without_gil([&] {
+    std::vector<T> values(texts.size());
+    for (size_t i = 0; i < texts.size(); ++i) values[i] = measure(texts[i]);
+    return values;
+  }));
+}
+
+std::vector<std::string> to_strings(const std::vector<nb::bytes>& items) {
+  std::vector<std::string> strings;
+  for (const nb::bytes& item : items) strings.emplace_back(item.c_str(), item.size());
+  return strings;
+}
+
+Text to_text(const nb::bytes& bytes) {
+  if (bytes.size() > UINT32_MAX) throw std::domain_error("a text exceeds 4 GiB");
+  return {static_cast<const uint8_t*>(bytes.data()), bytes.size()};
+}
+
+void bind_text(nb::module_& m) {
+  m.def("valid_prefixes",
+        [](nb::handle texts) { return measure_each<int64_t>(texts, valid_prefix); });
+  m.def("hash_texts", [](nb::handle texts) { return measure_each<uint64_t>(texts, hash_text); });
+  m.def("join", [](nb::handle spans) {
+    HeldSpans texts(spans);
+    return to_numpy(without_gil([&] {
+      size_t size = 0;
+      for (size_t i = 0; i < texts.size(); ++i) size += texts[i].size();
+      std::vector<uint8_t> bytes;
+      bytes.reserve(size);
+      for (size_t i = 0; i < texts.size(); ++i)
+        bytes.insert(bytes.end(), texts[i].begin(), texts[i].end());
+      return bytes;
+    }));
+  });
+  m.def("find_byte", [](const Array<uint8_t>& data, uint8_t byte) {
+    return to_numpy(without_gil([&] {
+      std::vector<int64_t> positions;
+      for (size_t at = 0; at < data.size(); ++at) {
+        const void* found = std::memchr(data.data() + at, byte, data.size() - at);
+        if (!found) break;
+        positions.push_back(at = static_cast<const uint8_t*>(found) - data.data());
+      }
+      return positions;
+    }));
+  });
+  m.def("read_json_fields", [](nb::handle spans, const std::vector<std::string>& fields,
+                               size_t max_depth) {
+    HeldSpans records(spans);
+    JsonFields read = without_gil([&] { return read_json_fields(records, fields, max_depth); });
+    uint8_t* values = read.values.get();
+    return nb::make_tuple(to_numpy(std::move(read.states)), to_numpy(std::move(read.kinds)),
+                          to_numpy(values, read.values_size, std::move(read.values)),
+                          to_numpy(std::move(read.starts)), to_numpy(std::move(read.ends)));
+  });
+  nb::class_<TokenFinder>(m, "TokenFinder")
+      .def("__init__",
+           [](TokenFinder* self, const std::vector<nb::bytes>& spellings) {
+             new (self) TokenFinder(to_strings(spellings));
+           })
+      .def("find", [](const TokenFinder& self, nb::handle spans) {
+        HeldSpans texts(spans);
+        return to_numpy(without_gil([&] { return self.find(texts); }));
+      });
+}
+
+void bind_splitters(nb::module_& m) {
+  nb::class_<Splitter>(m, "Splitter")
+      .def(nb::init<>())
+      .def("split",
+           [](const Splitter& self, const nb::bytes& bytes) {
+             Text text = to_text(bytes);
+             nb::list words;
+             WordGroups groups(self, text, text.data() + text.size());
+             while (size_t size = groups.next()) {
+               for (size_t i = 0; i < size; ++i) {
+                 words.append(nb::bytes(groups.word(i).data(), groups.word(i).size()));
+               }
+             }
+             return words;
+           })
+      .def("next_safe_cut", [](const Splitter& self, const nb::bytes& text, size_t from) {
+        return self.next_safe_cut(to_text(text), from);
+      });
+  nb::class_<PatternSplitter, Splitter>(m, "PatternSplitter")
+      .def(
+          "__init__",
+          [](PatternSplitter* self, bool line_aware, bool case_aware, bool marks_are_letters,
+             bool whole_final_space, bool numbers_first, uint32_t max_digits, bool vectors) {
+            new (self) PatternSplitter({line_aware, case_aware, marks_are_letters,
+                                        whole_final_space, numbers_first, max_digits},
+                                       vectors);
+          },
+          "line_aware"_a, "case_aware"_a, "marks_are_letters"_a, "whole_final_space"_a,
+          "numbers_first"_a, "max_digits"_a, "vectors"_a)
+      .def_prop_ro("vectors", &PatternSplitter::vectors);
+  nb::class_<RegexSplitter, Splitter>(m, "RegexSplitter")
+      .def(
+          "__init__",
+          [](RegexSplitter* self, nb::handle, const std::array<uintptr_t, 4>& addresses) {
+            new (self) RegexSplitter(std::bit_cast<Oniguruma>(addresses));
+          },
+          nb::keep_alive<1, 2>());
+}
+
+void bind_training(nb::module_& m) {
+  nb::class_<WordCounter>(m, "WordCounter")
+      .def(nb::init<>())
+      .def("count",
+           [](WordCounter& self, const Splitter& splitter, nb::handle spans) {
+             HeldSpans texts(spans);
+             without_gil([&] { self.count(splitter, texts); });
+           })
+      .def("add",
+           [](WordCounter& self, nb::handle spans, const Array<uint64_t>& counts) {
+             HeldSpans words(spans);
+             require(words.size() == counts.size(), "each word needs a count");
+             without_gil([&] { self.add(words, view(counts)); });
+           })
+      .def("finish", [](WordCounter& self) {
+        WordCounter::Words words = without_gil([&] { return self.finish(); });
+        return nb::make_tuple(to_numpy(std::move(words.bytes)), to_numpy(std::move(words.offsets)),
+                              to_numpy(std::move(words.counts)));
+      });
+  m.def(
+      "learn_merges",
+      [](nb::handle spans, const Array<uint64_t>& counts, std::array<uint8_t, 256> token_of_byte,
+         size_t max_merges, int64_t min_count, size_t max_token_bytes,
+         const std::vector<nb::bytes>& forbidden, nb::handle report) {
+        HeldSpans words(spans);
+        require(words.size() == counts.size(), "each word needs a count");
+        MergeOptions options{token_of_byte,
+                             max_merges,
+                             std::max<int64_t>(min_count, 1),
+                             max_token_bytes,
+                             to_strings(forbidden),
+                             [report](size_t merges) {
+                               nb::gil_scoped_acquire acquire;
+                               report(merges);
+                             }};
+        return to_numpy(without_gil([&] { return learn_merges(words, view(counts), options); }));
+      },
+      "words"_a, "counts"_a, "token_of_byte"_a, "max_merges"_a, "min_count"_a, "max_token_bytes"_a,
+      "forbidden"_a, "report"_a);
+}
+
+template <class Id>
+void bind_encoder(nb::module_& m, const char* name) {
+  nb::class_<WordEncoder<Id>>(m, name)
+      .def(nb::init<const Splitter&, const Segmenter&>(), nb::keep_alive<1, 2>(),
+           nb::keep_alive<1, 3>())
+      .def("encode",
+           [](WordEncoder<Id>& self, nb::handle spans, const Array<int64_t>& follows) {
+             HeldSpans texts(spans);
+             require(texts.size() == follows.size(), "each text needs an id to follow it, or -1");
+             std::vector<int64_t> ends(texts.size());
+             auto ids = without_gil([&] { return self.encode(texts, view(follows), ends.data()); });
+             ids.reserve(1);
+             Id* data = ids.data();
+             size_t size = ids.size;
+             return nb::make_tuple(to_numpy(data, size, std::move(ids)), to_numpy(std::move(ends)));
+           })
+      .def("encode_one", [](WordEncoder<Id>& self, const nb::bytes& bytes) {
+        Text text = to_text(bytes);
+        int64_t start = 0, end = text.size(), follow = -1, count;
+        auto encode = [&] {
+          return self.encode({text, {&start, 1}, {&end, 1}}, {&follow, 1}, &count);
+        };
+        // For a sentence, getting the GIL back could take longer than the work.
+        auto ids = text.size() < 1024 ? encode() : without_gil(encode);
+        return std::vector<Id>(ids.data(), ids.data() + ids.size);
+      });
+}
+
+void bind_encoding(nb::module_& m) {
+  nb::class_<Segmenter>(m, "Segmenter");
+  nb::class_<BpeSegmenter, Segmenter>(m, "BpeSegmenter")
+      .def("__init__", [](BpeSegmenter* self, nb::handle tokens, const Array<uint32_t>& merges,
+                          bool whole_words) {
+        new (self) BpeSegmenter(HeldSpans(tokens), view(merges), whole_words);
+      });
+  bind_encoder<uint16_t>(m, "WordEncoder16");
+  bind_encoder<uint32_t>(m, "WordEncoder32");
+}
+
+}  // namespace
+
+void check_interrupt() {
+  using Clock = std::chrono::steady_clock;
+  if (watched_flag) {
+    if (*watched_flag) throw std::runtime_error("the job was stopped");
+    return;
+  }
+  thread_local Clock::time_point next_check;
+  if (Clock::now() < next_check) return;
+  nb::gil_scoped_acquire acquire;
+  next_check = Clock::now() + std::chrono::milliseconds(50);
+  if (PyErr_CheckSignals()) throw nb::python_error();
+}
+
+}  // namespace tokenmill
+
+NB_MODULE(_native, m) {
+  using namespace tokenmill;
+  // The core throws std::domain_error for bad input, and anything else for a bug.
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const std::domain_error& error) {
+      nb::object type = nb::module_::import_("tokenmill.errors").attr("InputError");
+      PyErr_SetString(type.ptr(), error.what());
+    }
+  });
+  nb::class_<StopFlag>(m, "StopFlag")
+      .def(nb::init<>())
+      .def("watch", [](const StopFlag& self) { watched_flag = self.stopped; })
+      .def("set", [](const StopFlag& self) { *self.stopped = true; });
+  bind_text(m);
+  bind_splitters(m);
+  bind_training(m);
+  bind_encoding(m);
+}

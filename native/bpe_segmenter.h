@@ -1,0 +1,73 @@
+// Applying byte-level BPE merges to one word: lowest rank first, then leftmost.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "memory.h"
+#include "segmenter.h"
+
+namespace tokenmill {
+
+// Pair of ids to rank, by cuckoo hashing: a look-up reads two slots and never branches.
+class RankTable {
+ public:
+  static constexpr int kIdBits = 21, kRankBits = 22;
+  static constexpr uint32_t kNoRank = (1 << kRankBits) - 1;
+
+  // Takes (left, right, result) triples. A repeated pair keeps its last rank.
+  explicit RankTable(std::span<const uint32_t> merges);
+
+  uint32_t rank(uint32_t left, uint32_t right) const {
+    uint64_t key = key_of(left, right);
+    auto [first, second] = homes(key);
+    // Only the entry with this key is left with a rank alone.
+    return std::min({*first ^ key, *second ^ key, uint64_t{kNoRank}});
+  }
+
+ private:
+  static uint64_t key_of(uint64_t left, uint64_t right) {
+    return (left << kIdBits | right) << kRankBits;
+  }
+  std::pair<uint64_t*, uint64_t*> homes(uint64_t key) const {
+    uint64_t hash = mix(key, seed_), mask = slots_.size() - 1;
+    return {&slots_[hash & mask], &slots_[hash >> 32 & mask]};
+  }
+  bool insert(uint64_t key, uint32_t rank);
+
+  Table<uint64_t> slots_;
+  uint64_t seed_ = 0;
+};
+
+class BpeSegmenter final : public Segmenter {
+ public:
+  // `tokens` holds each id's bytes, and `merges` (left, right, result) triples. With
+  // `whole_words`, a word that is a token is taken as it is, whatever the merges say.
+  BpeSegmenter(const Spans& tokens, std::span<const uint32_t> merges, bool whole_words);
+
+  void segment(Text word, std::vector<uint32_t>& ids) const override;
+
+ private:
+  static constexpr uint32_t kNoRank = RankTable::kNoRank, kNeverJoined = kNoRank + 1;
+  static constexpr uint32_t kNoId = UINT32_MAX;
+  static constexpr size_t kShortBytes = 64;
+
+  uint32_t byte_pair_rank(const uint8_t* p) const { return byte_pair_ranks_[p[0] << 8 | p[1]]; }
+  void merge(Text bytes, std::vector<uint32_t>& ids) const;
+  void merge_by_scanning(Text bytes, std::vector<uint32_t>& ids) const;
+  void merge_by_heap(Text bytes, std::vector<uint32_t>& ids) const;
+  void merge_in_windows(Text bytes, std::vector<uint32_t>& ids) const;
+
+  RankTable ranks_;
+  std::vector<uint32_t> result_of_rank_, lengths_;
+  std::array<uint32_t, 256> id_of_byte_;
+  // kNeverJoined where no merge joins a token ending in one byte to one starting with the other.
+  std::vector<uint32_t> byte_pair_ranks_;
+  std::string token_bytes_;
+  std::unordered_map<std::string_view, uint32_t> whole_words_;
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,331 @@
+// All words lie in one array with a cell per byte. A token is written in its first and last cell,
+// so that its length leads to both neighbours, and each pair lists the cells where it starts.
+// A merge therefore visits its own occurrences and nothing else.
+//
+// A pair's count only falls after the merge that creates it, so a pair that starts below a floor
+// cannot win before the best count has sunk to that floor. Such pairs, the great majority, are not
+// tracked. If training does get there, everything is counted afresh for a lower floor.
+#include "bpe_trainer.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <queue>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "memory.h"
+
+namespace tokenmill {
+namespace {
+
+using PairKey = uint64_t;
+PairKey pair_key(uint32_t left, uint32_t right) { return uint64_t{left} << 32 | right; }
+
+struct Pair {
+  PairKey key;
+  int64_t count = 0;
+  uint32_t size = 0;
+  // Ascending, some of them out of date. Null if the pair is not tracked.
+  std::unique_ptr<uint32_t[]> positions = nullptr;
+
+  void make_room(size_t capacity) {
+    positions = std::make_unique_for_overwrite<uint32_t[]>(capacity);
+    size = 0;
+  }
+};
+
+class PairTable {
+ public:
+  std::vector<Pair> pairs;
+
+  Pair* find(PairKey key) {
+    uint32_t number = slot(key).number;
+    return number ? &pairs[number - 1] : nullptr;
+  }
+  Pair& find_or_add(PairKey key) {
+    if (Pair* known = find(key)) return *known;
+    if (pairs.size() * 2 >= slots_.size()) {
+      slots_ = Table<Slot>(slots_.size() * 4);
+      for (uint32_t i = 0; i < pairs.size(); ++i) slot(pairs[i].key) = {pairs[i].key, i + 1};
+    }
+    slot(key) = {key, uint32_t(pairs.size() + 1)};
+    return pairs.emplace_back(key);
+  }
+
+ private:
+  struct Slot {
+    PairKey key;
+    uint32_t number;  // index in `pairs`, plus one
+  };
+
+  Slot& slot(PairKey key) {
+    size_t mask = slots_.size() - 1, i = mix(key, 0) & mask;
+    while (slots_[i].number && slots_[i].key != key) i = (i + 1) & mask;
+    return slots_[i];
+  }
+
+  Table<Slot> slots_{1 << 10};
+};
+
+// Words of equal count lie side by side, so a cell's position tells its word's count.
+struct Band {
+  uint32_t end;
+  int64_t count;
+};
+
+// Looks up counts for ascending positions.
+class BandCursor {
+ public:
+  explicit BandCursor(std::span<const Band> bands) : band_(bands.begin()), end_(bands.end()) {}
+  int64_t count_at(uint32_t position) {
+    if (position >= band_->end) [[unlikely]] {
+      band_ = std::ranges::upper_bound(band_, end_, position, {}, &Band::end);
+    }
+    return band_->count;
+  }
+
+ private:
+  std::span<const Band>::iterator band_, end_;
+};
+
+// The neighbours on one side of a merge's occurrences, summed by token, so that the pair table is
+// consulted once per distinct neighbour.
+struct Neighbours {
+  struct Sum {
+    int64_t count;
+    uint32_t size;
+    uint32_t* out;  // where the new pair's next position goes
+  };
+  struct Occurrence {
+    uint32_t token, position;
+  };
+
+  std::vector<Sum> sums;
+  std::vector<uint32_t> tokens;
+  std::vector<Occurrence> occurrences;
+
+  void add(uint32_t token, uint32_t position, int64_t count) {
+    Sum& sum = sums[token];
+    if (!sum.size++) tokens.push_back(token);
+    sum.count += count;
+    occurrences.push_back({token, position});
+  }
+  void write_positions_and_reset() {
+    for (auto [token, position] : occurrences) {
+      if (uint32_t*& out = sums[token].out) *out++ = position;
+    }
+    for (uint32_t token : tokens) sums[token] = {};
+    tokens.clear();
+    occurrences.clear();
+  }
+};
+
+template <class Cell>
+class Trainer {
+ public:
+  Trainer(const Spans& words, std::span<const uint64_t> counts, const MergeOptions& options)
+      : options_(options), lengths_(256, 1) {
+    lay_out(words, counts);
+  }
+
+  std::vector<uint32_t> run() {
+    // On natural text the last merge's count is about three times this guess.
+    count_pairs(total_bytes_ / (64 * (options_.max_merges + 1)));
+    while (merges_.size() / 2 < options_.max_merges) {
+      if (Pair* best = pop_best()) {
+        merge(*best);
+        if (merges_.size() % 512 == 0) options_.report(merges_.size() / 2);
+        check_interrupt();
+      } else if (floor_ > options_.min_count) {
+        count_pairs(floor_ / 8);
+      } else {
+        break;
+      }
+    }
+    return std::move(merges_);
+  }
+
+ private:
+  // Between words, and in the cell where a token that was merged away began.
+  static constexpr Cell kNoToken = std::numeric_limits<Cell>::max();
+
+  struct Candidate {
+    int64_t count;
+    PairKey key;
+    bool operator<(const Candidate& other) const {
+      return count != other.count ? count < other.count : key > other.key;
+    }
+  };
+
+  void lay_out(const Spans& words, std::span<const uint64_t> counts) {
+    std::unordered_map<uint64_t, uint64_t> band_cells;
+    for (size_t i = 0; i < words.size(); ++i) {
+      band_cells[counts[i]] += words[i].size() + 1;
+      total_bytes_ += counts[i] * words[i].size();
+      check_interrupt_at(i);
+    }
+    uint64_t size = 1;
+    for (auto& [count, cells] : band_cells) {
+      size += std::exchange(cells, size);  // from here on, the band's next free cell
+      bands_.push_back({uint32_t(size), int64_t(count)});
+    }
+    if (size > UINT32_MAX) throw std::domain_error("the distinct words exceed 4 GiB");
+    cells_ = Table<Cell>(size);
+    cells_[0] = kNoToken;
+    for (size_t i = 0; i < words.size(); ++i) {
+      uint64_t& next = band_cells[counts[i]];
+      Cell* cell = &cells_[next];
+      for (uint8_t byte : words[i]) *cell++ = options_.token_of_byte[byte];
+      *cell = kNoToken;
+      next += words[i].size() + 1;
+      check_interrupt_at(i);
+    }
+  }
+
+  void for_each_pair(auto visit) {
+    for (uint32_t at = 1, step = 0; at < cells_.size(); ++at) {
+      for (Cell left = cells_[at]; left != kNoToken;) {
+        uint32_t next = at + lengths_[left];
+        Cell right = cells_[next];
+        if (right != kNoToken) visit(pair_key(left, right), at);
+        left = right;
+        at = next;
+        check_interrupt_at(++step);
+      }
+    }
+  }
+
+  void count_pairs(int64_t floor) {
+    table_ = {};
+    BandCursor bands(bands_);
+    for_each_pair([&](PairKey key, uint32_t position) {
+      Pair& pair = table_.find_or_add(key);
+      pair.count += bands.count_at(position);
+      ++pair.size;
+    });
+    int64_t best = 0;
+    for (const Pair& pair : table_.pairs)
+      best = allowed(pair.key) ? std::max(best, pair.count) : best;
+    floor_ = std::max(options_.min_count, std::min(floor, best / 8));
+    for (Pair& pair : table_.pairs) {
+      if (pair.count < floor_ || !allowed(pair.key)) continue;
+      pair.make_room(pair.size);
+      queue_.push({pair.count, pair.key});
+    }
+    for_each_pair([&](PairKey key, uint32_t position) {
+      Pair& pair = *table_.find(key);
+      if (pair.positions) pair.positions[pair.size++] = position;
+    });
+  }
+
+  bool allowed(PairKey key) const {
+    uint32_t left = key >> 32, right = uint32_t(key);
+    size_t length = size_t{lengths_[left]} + lengths_[right];
+    if (options_.max_token_bytes && length > options_.max_token_bytes) return false;
+    return std::ranges::none_of(options_.forbidden, [&](const std::string& bytes) {
+      return bytes.size() == length && spells(left, &bytes[0]) &&
+             spells(right, &bytes[lengths_[left]]);
+    });
+  }
+
+  bool spells(uint32_t token, const char* bytes) const {
+    if (token < 256) return options_.token_of_byte[uint8_t(*bytes)] == token;
+    const uint32_t* parts = &merges_[2 * (token - 256)];
+    return spells(parts[0], bytes) && spells(parts[1], bytes + lengths_[parts[0]]);
+  }
+
+  // Queued counts may be too high; such an entry goes back in with the present one.
+  Pair* pop_best() {
+    while (!queue_.empty()) {
+      Candidate top = queue_.top();
+      queue_.pop();
+      Pair* pair = table_.find(top.key);
+      if (!pair->positions) continue;
+      if (pair->count == top.count) return pair;
+      queue_.push({pair->count, top.key});
+    }
+    return nullptr;
+  }
+
+  void merge(Pair& pair) {
+    uint32_t left = pair.key >> 32, right = uint32_t(pair.key), merged = lengths_.size();
+    merges_.insert(merges_.end(), {left, right});
+    lengths_.push_back(lengths_[left] + lengths_[right]);
+    before_.sums.resize(merged + 1);
+    after_.sums.resize(merged + 1);
+    auto positions = std::move(pair.positions);
+    rewrite({positions.get(), pair.size}, left, right, merged);
+    positions.reset();
+
+    // In "abab" the first merge sees an `a` after it, which the second one takes away again.
+    int64_t back_to_back = before_.sums[merged].count;
+    for (uint32_t token : before_.tokens) {
+      Neighbours::Sum& sum = before_.sums[token];
+      lower(pair_key(token, left), sum.count);
+      sum.out = track(pair_key(token, merged), sum.count, sum.size);
+    }
+    for (uint32_t token : after_.tokens) {
+      Neighbours::Sum& sum = after_.sums[token];
+      lower(pair_key(right, token), sum.count);
+      int64_t count = sum.count - (token == left ? back_to_back : 0);
+      sum.out = track(pair_key(merged, token), count, sum.size);
+    }
+    before_.write_positions_and_reset();
+    after_.write_positions_and_reset();
+  }
+
+  void rewrite(std::span<const uint32_t> positions, Cell left, Cell right, Cell merged) {
+    constexpr size_t kAhead = 16;
+    uint32_t left_length = lengths_[left], length = lengths_[merged];
+    BandCursor bands(bands_);
+    for (size_t i = 0; i < positions.size(); ++i) {
+      if (i + kAhead < positions.size()) __builtin_prefetch(&cells_[positions[i + kAhead]]);
+      check_interrupt_at(i);
+      uint32_t at = positions[i];
+      Cell* cell = &cells_[at];
+      if (cell[0] != left || cell[left_length] != right) continue;
+      int64_t count = bands.count_at(at);
+      if (cell[-1] != kNoToken) before_.add(cell[-1], at - lengths_[cell[-1]], count);
+      if (cell[length] != kNoToken) after_.add(cell[length], at, count);
+      cell[left_length] = kNoToken;
+      cell[0] = cell[length - 1] = merged;
+    }
+  }
+
+  void lower(PairKey key, int64_t count) {
+    Pair* pair = table_.find(key);
+    if (pair && (pair->count -= count) < floor_) pair->positions.reset();
+  }
+
+  // Starts to track a new pair if it can ever win, and returns where its positions go.
+  uint32_t* track(PairKey key, int64_t count, uint32_t size) {
+    if (count < floor_ || !allowed(key)) return nullptr;
+    Pair& pair = table_.find_or_add(key);
+    pair.count = count;
+    pair.make_room(size);
+    pair.size = size;
+    queue_.push({count, key});
+    return pair.positions.get();
+  }
+
+  const MergeOptions& options_;
+  Table<Cell> cells_;
+  std::vector<Band> bands_;
+  std::vector<uint32_t> lengths_, merges_;
+  int64_t total_bytes_ = 0, floor_ = 0;
+  PairTable table_;
+  std::priority_queue<Candidate> queue_;
+  Neighbours before_, after_;
+};
+
+}  // namespace
+
+std::vector<uint32_t> learn_merges(const Spans& words, std::span<const uint64_t> counts,
+                                   const MergeOptions& options) {
+  if (256 + options.max_merges <= UINT16_MAX)
+    return Trainer<uint16_t>(words, counts, options).run();
+  return Trainer<uint32_t>(words, counts, options).run();
+}
+
+}  // namespace tokenmill

@@ -1,0 +1,145 @@
+#include "word_counter.h"
+
+namespace tokenmill {
+
+void WordCounter::Shard::grow() {
+  Table<Slot> old = std::exchange(slots_, Table<Slot>(std::max<size_t>(128, 2 * slots_.size())));
+  for (const Slot& entry : old) {
+    if (entry.key.empty()) continue;
+    Slot* slot = home(entry.key);
+    while (!slot->key.empty()) slot = after(slot);
+    *slot = entry;
+  }
+}
+
+inline void WordCounter::Shard::add(const Spill& spill) {
+  const WordKey& key = spill.key;
+  Slot* slot = home(key);
+  for (; !slot->key.empty(); slot = after(slot)) {
+    if (!(slot->key == key)) continue;
+    if (!key.is_long()) {
+      slot->count += spill.count;
+      return;
+    }
+    LongWord& known = long_words_[slot->count];
+    if (std::memcmp(&long_bytes_[known.offset], spill.long_word, key.size()) == 0) {
+      known.count += spill.count;
+      return;
+    }
+  }
+  *slot = spill;
+  if (key.is_long()) {
+    slot->count = long_words_.size();
+    long_words_.push_back({spill.count, long_bytes_.size()});
+    long_bytes_.insert(long_bytes_.end(), spill.long_word, spill.long_word + key.size());
+  }
+  bytes_ += key.size();
+  if (++used_ * 4 > slots_.size() * 3) grow();
+}
+
+void WordCounter::Shard::add(std::span<const Spill> spills) {
+  constexpr size_t kAhead = 16;
+  std::lock_guard lock(mutex_);
+  if (!slots_.size()) grow();
+  for (size_t i = 0; i < spills.size(); ++i) {
+    if (i + kAhead < spills.size()) __builtin_prefetch(home(spills[i + kAhead].key));
+    add(spills[i]);
+  }
+}
+
+void WordCounter::Shard::move_to(Words& words) {
+  for (const Slot& slot : std::exchange(slots_, {})) {
+    if (slot.key.empty()) continue;
+    const LongWord* known = slot.key.is_long() ? &long_words_[slot.count] : nullptr;
+    auto* word = known ? &long_bytes_[known->offset] : reinterpret_cast<const uint8_t*>(&slot.key);
+    words.bytes.insert(words.bytes.end(), word, word + slot.key.size());
+    words.offsets.push_back(words.bytes.size());
+    words.counts.push_back(known ? known->count : slot.count);
+  }
+  std::exchange(long_words_, {});
+  std::exchange(long_bytes_, {});
+  used_ = bytes_ = 0;
+}
+
+inline void WordCounter::spill(Cache& cache, const Slot& slot, const uint8_t* long_word) {
+  constexpr size_t kSpillsPerLock = 512;
+  size_t shard = slot.key.hash() >> (64 - kShardBits);
+  std::vector<Spill>& spills = cache.spills[shard];
+  spills.push_back({slot, long_word});
+  if (spills.size() == kSpillsPerLock) {
+    shards_[shard].add(spills);
+    spills.clear();
+  }
+}
+
+// Spills point into the caller's text, so none may outlast the call.
+void WordCounter::flush(Cache& cache) {
+  for (size_t shard = 0; shard < kShards; ++shard) {
+    if (!cache.spills[shard].empty()) shards_[shard].add(cache.spills[shard]);
+    cache.spills[shard].clear();
+  }
+}
+
+void WordCounter::count(const Splitter& splitter, const Spans& texts) {
+  auto cache = caches_.borrow();
+  Slot* slots = cache->slots.begin();
+  WordKey keys[kGroupCapacity];
+  Slot* homes[kGroupCapacity];
+  for (size_t text = 0; text < texts.size(); ++text) {
+    WordGroups groups(splitter, texts[text], texts.limit());
+    while (size_t size = groups.next()) {
+      for (size_t i = 0; i < size; ++i) {
+        keys[i] = groups.key(i);
+        homes[i] = slots + keys[i].hash() % kCacheSlots;
+        __builtin_prefetch(homes[i]);
+      }
+      for (size_t i = 0; i < size; ++i) {
+        Slot& slot = *homes[i];
+        if (slot.key == keys[i]) [[likely]] {
+          ++slot.count;
+        } else if (keys[i].is_long()) {
+          spill(*cache, {keys[i], 1}, groups.word(i).data());
+        } else {
+          if (!slot.key.empty()) spill(*cache, slot);
+          slot = {keys[i], 1};
+        }
+      }
+    }
+    check_interrupt_at(text);
+  }
+  flush(*cache);
+  caches_.give_back(std::move(cache));
+}
+
+void WordCounter::add(const Spans& words, std::span<const uint64_t> counts) {
+  Cache cache;
+  for (size_t i = 0; i < words.size(); ++i) {
+    Text word = words[i];
+    if (word.empty() || !counts[i]) continue;
+    spill(cache, {WordKey::of(word.data(), word.size(), words.limit()), counts[i]}, word.data());
+    check_interrupt_at(i);
+  }
+  flush(cache);
+}
+
+WordCounter::Words WordCounter::finish() {
+  for (auto& cache : caches_.take_all()) {
+    for (const Slot& slot : cache->slots) {
+      if (!slot.key.empty()) spill(*cache, slot);
+    }
+    flush(*cache);
+  }
+  size_t count = 0, bytes = 0;
+  for (const Shard& shard : shards_) count += shard.words(), bytes += shard.bytes();
+  Words words;
+  words.bytes.reserve(bytes);
+  words.offsets.reserve(count + 1);
+  words.counts.reserve(count);
+  for (Shard& shard : shards_) {
+    shard.move_to(words);
+    check_interrupt();
+  }
+  return words;
+}
+
+}  // namespace tokenmill

@@ -1,0 +1,78 @@
+// Counting words from many threads into one table.
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <vector>
+
+#include "memory.h"
+#include "splitter.h"
+
+namespace tokenmill {
+
+// Each thread counts in a small cache, which absorbs the common words. What falls out of it goes
+// in bulk to the shared table, whose shards lock and grow one at a time. So an added thread costs
+// a few megabytes, and there are no per-thread tables to merge at the end.
+class WordCounter {
+ public:
+  struct Words {
+    std::vector<uint8_t> bytes;
+    std::vector<int64_t> offsets{0};
+    std::vector<uint64_t> counts;
+  };
+
+  void count(const Splitter& splitter, const Spans& texts);
+  void add(const Spans& words, std::span<const uint64_t> counts);
+  // Hands over the words, in no particular order, and leaves the counter empty.
+  Words finish();
+
+ private:
+  static constexpr int kShardBits = 6;
+  static constexpr size_t kShards = 1 << kShardBits, kCacheSlots = 1 << 16;
+
+  struct Slot {
+    WordKey key;
+    uint64_t count;
+  };
+  struct Spill : Slot {
+    const uint8_t* long_word;
+  };
+
+  class Shard {
+   public:
+    void add(std::span<const Spill> spills);
+    void move_to(Words& words);
+    size_t words() const { return used_; }
+    size_t bytes() const { return bytes_; }
+
+   private:
+    // Under a long word's key, `count` is the index of its LongWord.
+    struct LongWord {
+      uint64_t count, offset;
+    };
+
+    Slot* home(const WordKey& key) const { return &slots_[key.hash() & (slots_.size() - 1)]; }
+    Slot* after(Slot* slot) const { return ++slot == slots_.end() ? slots_.begin() : slot; }
+    void add(const Spill& spill);
+    void grow();
+
+    std::mutex mutex_;
+    Table<Slot> slots_;
+    size_t used_ = 0, bytes_ = 0;
+    std::vector<LongWord> long_words_;
+    std::vector<uint8_t> long_bytes_;
+  };
+
+  struct Cache {
+    Table<Slot> slots{kCacheSlots};
+    std::array<std::vector<Spill>, kShards> spills;
+  };
+
+  void spill(Cache& cache, const Slot& slot, const uint8_t* long_word = nullptr);
+  void flush(Cache& cache);
+
+  std::array<Shard, kShards> shards_;
+  Pool<Cache> caches_;
+};
+
+}  // namespace tokenmill

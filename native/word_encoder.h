@@ -1,0 +1,177 @@
+// Text to ids: split into words, and look each word up in a bounded cache.
+#pragma once
+
+#include <limits>
+
+#include "memory.h"
+#include "segmenter.h"
+#include "splitter.h"
+
+namespace tokenmill {
+
+// A growing array that, unlike std::vector, can be written past its size.
+template <class Id>
+class IdBuffer {
+ public:
+  Id* data() const { return data_.get(); }
+  size_t size = 0;
+
+  // Makes room for `extra` ids after the present ones, and returns where they go.
+  Id* reserve(size_t extra) {
+    if (size + extra > capacity_) {
+      capacity_ = std::max(size + extra, 2 * capacity_);
+      auto larger = std::make_unique_for_overwrite<Id[]>(capacity_);
+      std::copy_n(data(), size, larger.get());
+      data_ = std::move(larger);
+    }
+    return data() + size;
+  }
+
+ private:
+  std::unique_ptr<Id[]> data_;
+  size_t capacity_ = 0;
+};
+
+// One thread's memory of words and their ids. It starts small and grows to 16 + 8 MiB at most.
+template <class Id>
+class WordCache {
+ public:
+  void encode(WordGroups& groups, const Segmenter& segmenter, IdBuffer<Id>& ids) {
+    WordKey keys[kGroupCapacity];
+    Bucket* homes[kGroupCapacity];
+    while (size_t size = groups.next()) {
+      if (misses_ > buckets_.size() && buckets_.size() < kMaxBuckets) grow();
+      Bucket* buckets = buckets_.begin();
+      size_t mask = buckets_.size() - 1;
+      for (size_t i = 0; i < size; ++i) {
+        keys[i] = groups.key(i);
+        homes[i] = buckets + (keys[i].hash() & mask);
+        __builtin_prefetch(homes[i]);
+      }
+      Id* out = ids.reserve(kGroupIds);
+      for (size_t i = 0; i < size; ++i) {
+        const Slot& slot = homes[i]->recent;
+        if (slot.key == keys[i] && slot.count != kInArena) [[likely]] {
+          std::memcpy(out, &slot.ids, kValueBytes);
+          out += slot.count;
+        } else {
+          ids.size = out - ids.data();
+          std::span<const Id> found = look_further(*homes[i], keys[i], groups.word(i), segmenter);
+          out = std::ranges::copy(found, ids.reserve(found.size() + kGroupIds)).out;
+        }
+      }
+      ids.size = out - ids.data();
+    }
+  }
+
+ private:
+  static constexpr size_t kValueBytes = 16, kInlineIds = kValueBytes / sizeof(Id) - 1;
+  static constexpr size_t kGroupIds = kGroupCapacity * (kInlineIds + 1);
+  static constexpr size_t kMaxBuckets = 1 << 18, kMaxCachedBytes = 512;
+  static constexpr Id kInArena = std::numeric_limits<Id>::max();
+
+  // A long word, or one with many ids, has a record in the arena: its number of ids, the ids, and
+  // the word's bytes. `ids` then holds the record's position.
+  struct Slot {
+    WordKey key;
+    Id ids[kInlineIds];
+    Id count;
+  };
+  // A word has to be seen twice to become `recent`, so rare words do not push out common ones.
+  struct alignas(64) Bucket {
+    Slot recent, other;
+  };
+
+  // The ids in `slot` if it holds `word`, else a null span.
+  std::span<const Id> ids_in(const Slot& slot, const WordKey& key, Text word) const {
+    if (!(slot.key == key)) return {};
+    if (slot.count != kInArena) return {slot.ids, slot.count};
+    uint64_t position = load64(reinterpret_cast<const uint8_t*>(slot.ids));
+    if (arena_end_ - position > arena_.size()) return {};  // since overwritten
+    const Id* record = &arena_[position & (arena_.size() - 1)];
+    if (key.is_long() && std::memcmp(record + 1 + *record, word.data(), word.size())) return {};
+    return {record + 1, *record};
+  }
+
+  [[gnu::noinline]] std::span<const Id> look_further(Bucket& bucket, const WordKey& key, Text word,
+                                                     const Segmenter& segmenter) {
+    if (bucket.other.key == key) std::swap(bucket.recent, bucket.other);
+    if (auto found = ids_in(bucket.recent, key, word); found.data()) return found;
+    ++misses_;
+    segmenter.segment(word, wide_ids_);
+    narrow_ids_.assign(wide_ids_.begin(), wide_ids_.end());
+    if (std::max(word.size(), narrow_ids_.size()) <= kMaxCachedBytes) {
+      bool replace = bucket.recent.key.empty() || bucket.recent.key == key;
+      remember(replace ? bucket.recent : bucket.other, key, word, narrow_ids_);
+    }
+    return narrow_ids_;
+  }
+
+  void remember(Slot& slot, const WordKey& key, Text word, std::span<const Id> ids) {
+    slot.key = key;
+    if (!key.is_long() && ids.size() <= kInlineIds) {
+      std::ranges::copy(ids, slot.ids);
+      slot.count = ids.size();
+      return;
+    }
+    // The arena is a ring; positions keep counting up, which tells whether a record is still there.
+    size_t size = 1 + ids.size() + (key.is_long() ? word.size() / sizeof(Id) + 1 : 0);
+    size_t room = arena_.size() - (arena_end_ & (arena_.size() - 1));
+    if (size > room) arena_end_ += room;
+    Id* record = &arena_[arena_end_ & (arena_.size() - 1)];
+    *record = ids.size();
+    Id* after_ids = std::ranges::copy(ids, record + 1).out;
+    if (key.is_long()) std::memcpy(after_ids, word.data(), word.size());
+    std::memcpy(slot.ids, &arena_end_, sizeof arena_end_);
+    slot.count = kInArena;
+    arena_end_ += size;
+  }
+
+  // Starting afresh costs only the few misses that filled the smaller cache.
+  void grow() {
+    buckets_ = Table<Bucket>(buckets_.size() * 16);
+    arena_ = Table<Id>(arena_.size() * 16);
+    misses_ = 0;
+  }
+
+  Table<Bucket> buckets_{kMaxBuckets >> 8};
+  Table<Id> arena_{(8 << 20) / sizeof(Id) >> 8};
+  uint64_t arena_end_ = 0;
+  size_t misses_ = 0;
+  std::vector<uint32_t> wide_ids_;
+  std::vector<Id> narrow_ids_;
+};
+
+// Safe to share between threads.
+template <class Id>
+class WordEncoder {
+ public:
+  WordEncoder(const Splitter& splitter, const Segmenter& segmenter)
+      : splitter_(splitter), segmenter_(segmenter) {}
+
+  // After each text comes its id in `follows`, unless that is negative. `ends` gets the number of
+  // ids up to and including each text.
+  IdBuffer<Id> encode(const Spans& texts, std::span<const int64_t> follows, int64_t* ends) {
+    IdBuffer<Id> ids;
+    size_t bytes = 0;
+    for (size_t i = 0; i < texts.size(); ++i) bytes += texts[i].size();
+    ids.reserve(bytes / 2 + texts.size());
+    auto cache = caches_.borrow();
+    for (size_t i = 0; i < texts.size(); ++i) {
+      WordGroups groups(splitter_, texts[i], texts.limit());
+      cache->encode(groups, segmenter_, ids);
+      if (follows[i] >= 0) *ids.reserve(1) = follows[i], ++ids.size;
+      ends[i] = ids.size;
+      check_interrupt_at(i);
+    }
+    caches_.give_back(std::move(cache));
+    return ids;
+  }
+
+ private:
+  const Splitter& splitter_;
+  const Segmenter& segmenter_;
+  Pool<WordCache<Id>> caches_;
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,43 @@
+"""Raw text in, a tokenizer and training-ready token files out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tokenmill.errors import InputError, OutputError, TokenmillError, TokenmillWarning, UsageError
+
+if TYPE_CHECKING:
+    from tokenmill.api import build, count, encode, load, show, train
+    from tokenmill.counts import WordCounts
+    from tokenmill.dataset.reader import TokenDataset
+    from tokenmill.token_arrays import TokenArrays
+    from tokenmill.tokenizer import Tokenizer
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "OutputError",
+    "TokenArrays",
+    "TokenDataset",
+    "Tokenizer",
+    "TokenmillError",
+    "TokenmillWarning",
+    "UsageError",
+    "WordCounts",
+    "build",
+    "count",
+    "encode",
+    "load",
+    "show",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `tokenmill --help` does not wait for NumPy.
+    if name in __all__:
+        return getattr(import_module("tokenmill.api"), name)
+    raise AttributeError(f"module 'tokenmill' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

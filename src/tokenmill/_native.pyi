@@ -1,0 +1,102 @@
+"""The whole border with the native core: buffers in, arrays out, the GIL released in between.
+
+Every object here may be shared between threads. Long calls end early on Ctrl-C or a StopFlag.
+Input beyond a limit, or that a model cannot represent, raises `tokenmill.InputError`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Bytes = NDArray[np.uint8]
+_Offsets = NDArray[np.int64]
+
+class _Spans(Protocol):
+    @property
+    def data(self) -> _Bytes: ...
+    @property
+    def starts(self) -> _Offsets: ...
+    @property
+    def ends(self) -> _Offsets: ...
+
+class StopFlag:
+    def watch(self) -> None:
+        """Make native calls on this thread raise once the flag is set."""
+    def set(self) -> None: ...
+
+def valid_prefixes(texts: _Spans) -> _Offsets:
+    """How many leading bytes of each text are well-formed UTF-8."""
+
+def hash_texts(texts: _Spans) -> NDArray[np.uint64]: ...
+def join(texts: _Spans) -> _Bytes: ...
+def find_byte(data: _Bytes, byte: int) -> _Offsets: ...
+def read_json_fields(
+    records: _Spans, fields: Sequence[str], max_depth: int
+) -> tuple[_Bytes, _Bytes, _Bytes, _Offsets, _Offsets]:
+    """Each record's state; then, per record and field, the value's kind, buffer, start and end."""
+
+class TokenFinder:
+    def __init__(self, spellings: Sequence[bytes]) -> None: ...
+    def find(self, texts: _Spans) -> _Offsets:
+        """Flat (text, position in the buffer, spelling) triples: leftmost first, then longest."""
+
+class Splitter:
+    """Takes each text as one word."""
+
+    def __init__(self) -> None: ...
+    def split(self, text: bytes) -> list[bytes]: ...
+    def next_safe_cut(self, text: bytes, start: int) -> int:
+        """The first offset from `start` on where a cut changes no word, or `len(text)`."""
+
+class PatternSplitter(Splitter):
+    def __init__(
+        self,
+        line_aware: bool,
+        case_aware: bool,
+        marks_are_letters: bool,
+        whole_final_space: bool,
+        numbers_first: bool,
+        max_digits: int,
+        vectors: bool,
+    ) -> None: ...
+    @property
+    def vectors(self) -> bool: ...
+
+class RegexSplitter(Splitter):
+    def __init__(self, owner: object, addresses: Sequence[int]) -> None:
+        """Takes the addresses of `Oniguruma` in regex_splitter.h, and keeps `owner` alive."""
+
+class WordCounter:
+    def __init__(self) -> None: ...
+    def count(self, splitter: Splitter, texts: _Spans) -> None: ...
+    def add(self, words: _Spans, counts: NDArray[np.uint64]) -> None: ...
+    def finish(self) -> tuple[_Bytes, _Offsets, NDArray[np.uint64]]:
+        """The words' bytes, offsets and counts, once all other calls have returned."""
+
+def learn_merges(
+    words: _Spans,
+    counts: NDArray[np.uint64],
+    token_of_byte: Sequence[int],
+    max_merges: int,
+    min_count: int,
+    max_token_bytes: int,
+    forbidden: Sequence[bytes],
+    report: Callable[[int], object],
+) -> NDArray[np.uint32]:
+    """Flat (left, right) pairs, in which merge i is token 256 + i."""
+
+class Segmenter: ...
+
+class BpeSegmenter(Segmenter):
+    def __init__(self, tokens: _Spans, merges: NDArray[np.uint32], whole_words: bool) -> None:
+        """`merges` holds flat (left, right, result) triples."""
+
+class WordEncoder16:
+    def __init__(self, splitter: Splitter, segmenter: Segmenter) -> None: ...
+    def encode(self, texts: _Spans, follows: _Offsets) -> tuple[NDArray[Any], _Offsets]:
+        """The ids, and where each text's end. Its id in `follows` is last, unless that is -1."""
+    def encode_one(self, text: bytes) -> list[int]: ...
+
+class WordEncoder32(WordEncoder16): ...

@@ -1,0 +1,193 @@
+"""The commands, their flags and their help. The flags come from the declared options."""
+
+import argparse
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from tokenmill import __version__
+from tokenmill.errors import UsageError, suggest
+from tokenmill.options import Option, options_of
+from tokenmill.recipe import STAGES, STAGES_OF_COMMAND, Recipe, RunSettings
+
+
+class Command(NamedTuple):
+    purpose: str
+    usage: str
+    examples: Sequence[str]
+
+
+COMMANDS = {
+    "build": Command(
+        "train a tokenizer, then encode the same text with it",
+        "INPUT... -o DIR",
+        [
+            "build corpus.jsonl -o data",
+            "build src/ --include '*.py' --vocab-size 16k -o data",
+            "build books.txt.gz --documents paragraph -o data",
+        ],
+    ),
+    "count": Command(
+        "count words once, to train on many times",
+        "INPUT... -o FILE.parquet",
+        ["count 'web/*.jsonl.zst' -o web.parquet"],
+    ),
+    "train": Command(
+        "train a tokenizer on text or on word counts",
+        "(INPUT... | --counts FILE...) -o DIR",
+        [
+            "train corpus.jsonl --vocab-size 50k --special '<|pad|>' -o tokenizer",
+            "train --counts web.parquet code.parquet -o tokenizer",
+        ],
+    ),
+    "encode": Command(
+        "turn text into token files",
+        "INPUT... -t TOKENIZER -o DIR",
+        [
+            "encode corpus.jsonl -t tokenizer -o data",
+            "encode corpus.jsonl -t openai-community/gpt2 --val-fraction 0 -o data",
+        ],
+    ),
+    "show": Command(
+        "show a text's tokens, or a data set's documents",
+        "(-t TOKENIZER TEXT | DIR)",
+        ["show -t data 'Hello, world!'", "show data --split val --count 10"],
+    ),
+}
+_TOKENIZER_HELP = "a tokenizer.json, a tokenizer's or data set's folder, or a Hub model's name"
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        return textwrap.wrap(text, min(width, 76), break_on_hyphens=False)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, usage: str, description: str, examples: Sequence[str]) -> None:
+        epilog = "examples:\n" + "\n".join(f"  tokenmill {example}" for example in examples)
+        super().__init__(
+            prog,
+            f"{prog} {usage} [options]",
+            description,
+            epilog,
+            formatter_class=_Formatter,
+            argument_default=argparse.SUPPRESS,
+            # A new flag must not break a script that abbreviates an old one.
+            allow_abbrev=False,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, f"See `{self.prog} --help`.")
+
+    def parse(self, arguments: Sequence[str]) -> dict[str, Any]:
+        # Everything after `--` is positional, which intermixed parsing loses before Python 3.13.
+        split = arguments.index("--") if "--" in arguments else len(arguments)
+        values, unknown = self.parse_known_intermixed_args(arguments[:split])
+        if unknown:
+            flag = unknown[0].partition("=")[0]
+            hint = suggest(flag, self._option_string_actions) or f"See `{self.prog} --help`."
+            raise UsageError(f"`{self.prog}` has no option {flag}", hint)
+        return vars(values) | {"inputs": [*values.inputs, *arguments[split + 1 :]]}
+
+
+def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The command, and the values of the flags that were given. Help is printed here."""
+    command = arguments[0] if arguments else "--help"
+    if command in COMMANDS:
+        return command, command_parser(command).parse(arguments[1:])
+    if command.startswith("-") or command == "help":
+        _main_parser().parse_args(["--help" if command == "help" else command])
+    remedy = suggest(command, COMMANDS) or f"The commands are {', '.join(COMMANDS)}."
+    raise UsageError(f"there is no command {command!r}", remedy)
+
+
+def _main_parser() -> _Parser:
+    commands = "\n".join(f"  {name:8}{command.purpose}" for name, command in COMMANDS.items())
+    description = (
+        f"Raw text in, a tokenizer and training-ready token files out.\n\ncommands:\n{commands}\n\n"
+        "Each command has its own --help."
+    )
+    examples = [COMMANDS[name].examples[0] for name in ("build", "show", "encode")]
+    parser = _Parser("tokenmill", "COMMAND", description, examples)
+    parser.add_argument("--version", action="version", version=f"tokenmill {__version__}")
+    return parser
+
+
+def command_parser(name: str) -> _Parser:
+    command = COMMANDS[name]
+    purpose = f"{command.purpose[0].upper()}{command.purpose[1:]}."
+    parser = _Parser(f"tokenmill {name}", command.usage, purpose, command.examples)
+    if name == "show":
+        _add_show_arguments(parser)
+    else:
+        _add_job_arguments(parser, name)
+    return parser
+
+
+def _add_job_arguments(parser: _Parser, command: str) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        default=[],
+        metavar="INPUT",
+        help="a file, a folder, a glob, or - for standard input: plain text or JSON Lines, "
+        "compressed or not",
+    )
+    target = "FILE" if command == "count" else "DIR"
+    parser.add_argument("-o", "--output", required=True, metavar=target, help="where to write")
+    if command == "encode":
+        parser.add_argument("-t", "--tokenizer", required=True, help=_TOKENIZER_HELP)
+    if command == "train":
+        parser.add_argument(
+            "--counts",
+            nargs="+",
+            action="extend",
+            metavar="FILE",
+            help="train on the sum of these count files instead of on text",
+        )
+    for stage in STAGES_OF_COMMAND[command]:
+        group = parser.add_argument_group(STAGES[stage])
+        for option in (options_of(Recipe, [stage]) | options_of(RunSettings, [stage])).values():
+            _add_option(group, option)
+    group.add_argument("--json", action="store_true", help="print the summary as one JSON object")
+
+
+def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
+    if option.type is bool:
+        group.add_argument(option.flag, action="store_true", help=option.help)
+        return
+    notes = [", ".join(option.choices)] if len(option.choices) > 1 else []
+    if option.default not in (None, ()):
+        default = option.default[0] if option.repeats else option.default
+        notes.append(f"default: {default}")
+    if option.repeats:
+        notes.append("repeats")
+    group.add_argument(
+        option.flag,
+        action="append" if option.repeats else "store",
+        metavar=option.metavar or "NAME",
+        help=(option.help + (f" ({'; '.join(notes)})" if notes else "")).replace("%", "%%"),
+    )
+
+
+def _add_show_arguments(parser: _Parser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="*",
+        default=[],
+        metavar="TEXT | DIR",
+        help="with -t, a text, or - for standard input; otherwise a data set's folder",
+    )
+    add("-t", "--tokenizer", help=_TOKENIZER_HELP)
+    add(
+        "--special-text",
+        choices=["auto", "text", "parse", "error"],
+        metavar="NAME",
+        help="what a special token's spelling in TEXT is (text, parse, error; default: text)",
+    )
+    add("--split", metavar="NAME", help="the data set's split (default: train)")
+    add("--start", type=int, metavar="N", help="the first document to show (default: 0)")
+    add("--count", type=int, metavar="N", help="how many documents to show (default: 3)")
+    add("--whole", action="store_true", help="show long documents to their end")
+    add("--json", action="store_true", help="print one JSON object")

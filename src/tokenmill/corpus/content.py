@@ -1,0 +1,178 @@
+"""A file's content as UTF-8, whatever its compression and encoding. Both are told by content."""
+
+import codecs
+import io
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from tokenmill.errors import InputError, TokenmillError, reading
+
+HEAD_BYTES = 1 << 16
+_BINARY_PROBE_BYTES = 8192
+_MAX_LAYERS = 4
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class Peeked(io.BufferedIOBase):
+    """A stream whose first bytes can be looked at, and which counts what is taken from it."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._read = read
+        self.head = self._unread = read(HEAD_BYTES)
+        self.position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        """Returns fewer than `size` bytes only at the end."""
+        if size is None or size < 0:
+            return b"".join(iter(lambda: self.read(1 << 24), b""))
+        data, self._unread = self._unread[:size], self._unread[size:]
+        if len(data) < size:
+            data += self._read(size - len(data))
+        self.position += len(data)
+        return data
+
+
+def _open_gzip(stream: Any) -> Readable:
+    from isal import igzip
+
+    return igzip.IGzipFile(fileobj=stream, mode="rb")  # type: ignore[no-untyped-call]
+
+
+def _open_zstd(stream: Any) -> Readable:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    # Files made with `zstd --long` need a larger window than is allowed by default.
+    return zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})
+
+
+def _open_xz(stream: Any) -> Readable:
+    import lzma
+
+    return lzma.LZMAFile(stream)
+
+
+def _open_bzip2(stream: Any) -> Readable:
+    import bz2
+
+    return bz2.BZ2File(stream)
+
+
+# Name: magic bytes, and how to open it.
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Readable]]] = {
+    "gzip": (rb"\x1f\x8b", _open_gzip),
+    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _open_zstd),
+    "xz": (rb"\xfd7zXZ\x00", _open_xz),
+    "bzip2": (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", _open_bzip2),
+}
+_COMPRESSED = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), magic) for name, (magic, _) in _COMPRESSIONS.items())
+)
+COMPRESSION_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
+
+# The longer marks first: UTF-32's begins with UTF-16's.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_ANY_MARK = (codecs.BOM_UTF8, *_BYTE_ORDER_MARKS)
+
+# What does not decode becomes a byte that is never UTF-8, to be reported with its line later.
+codecs.register_error("tokenmill.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def is_binary(head: bytes) -> bool:
+    return head.find(0, 0, _BINARY_PROBE_BYTES) >= 0
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether a file's bytes are its content, as text."""
+    return not (data.startswith(_ANY_MARK) or _COMPRESSED.match(data) or is_binary(data))
+
+
+@dataclass
+class Content:
+    name: str
+    stored: Peeked  # the file as it is
+    stream: Peeked  # what readers read: `stored` itself, if that needs no decoding
+
+    @property
+    def head(self) -> bytes:
+        return self.stream.head.removeprefix(codecs.BOM_UTF8)
+
+
+def open_content(name: str, file: Readable) -> Content:
+    def read_stored(size: int) -> bytes:
+        with reading(name):
+            return file.read(size)
+
+    stored = stream = Peeked(read_stored)
+    for _ in range(_MAX_LAYERS):
+        if match := _COMPRESSED.match(stream.head):
+            stream = _decompress(name, stream, str(match.lastgroup))
+    if encoding := _wide_encoding(stream.head):
+        stream = _transcode(stream, encoding)
+    return Content(name, stored, stream)
+
+
+def _decompress(name: str, stream: Peeked, compression: str) -> Peeked:
+    decompressed = _COMPRESSIONS[compression][1](stream)
+
+    def read(size: int) -> bytes:
+        try:
+            return decompressed.read(size)
+        except (TokenmillError, MemoryError):
+            raise
+        except Exception as error:  # each library has errors of its own
+            state = "cut off" if isinstance(error, EOFError) else f"damaged ({error})"
+            raise InputError(
+                f"{name}: the {compression} data is {state}", "Copy or download the file again."
+            ) from error
+
+    return Peeked(read)
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows in lines of mostly ASCII, with a zero beside each character.
+    sample = head[:_BINARY_PROBE_BYTES]
+    for encoding, low, high in (("utf-16-le", 0, 1), ("utf-16-be", 1, 0)):
+        if len(sample) >= 4 and sample[high::2].count(0) > len(sample) / 4:
+            text = sample.decode(encoding, "ignore")
+            if sample[low::2].count(0) < len(sample) / 40 and not re.search(
+                "[\0-\b\x0e-\x1a]", text
+            ):
+                return encoding
+    return None
+
+
+def _transcode(stream: Peeked, encoding: str) -> Peeked:
+    decoder = codecs.getincrementaldecoder(encoding)("tokenmill.mark")
+    ready = bytearray()
+
+    def read(size: int) -> bytes:
+        while len(ready) < size:
+            data = stream.read(size)
+            ready.extend(decoder.decode(data, final=not data).encode(errors="surrogateescape"))
+            if not data:
+                break
+        taken = bytes(ready[:size])
+        del ready[:size]
+        return taken
+
+    return Peeked(read)

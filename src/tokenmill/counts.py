@@ -1,0 +1,163 @@
+"""How often each word occurs: all that a trainer needs to know about a corpus."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenmill import _native
+from tokenmill.errors import InputError, UsageError, reading
+from tokenmill.options import convert_all, options_of
+from tokenmill.output import PathLike, staged
+from tokenmill.recipe import Recipe
+from tokenmill.spans import Spans
+from tokenmill.text.added_tokens import AddedToken
+from tokenmill.text.patterns import pattern_for
+from tokenmill.text.rules import TextRules, to_utf8
+
+FORMAT_VERSION = 1
+_STAMP_KEY = b"tokenmill"
+_COUNT_AGAIN = "Make it again with `tokenmill count`."
+
+
+class _Stamp(msgspec.Struct):
+    """What a count file says about itself, in its Parquet metadata."""
+
+    version: int
+    regex: str | None = None
+    unicode: str = "16.0"
+    eos: str | None = None
+    specials: list[str] = []
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WordCounts:
+    """Words with 64-bit counts, and the rules by which they were split. `a + b` adds two."""
+
+    _words: Spans  # in no particular order
+    _counts: NDArray[np.uint64]
+    _rules: TextRules
+
+    def __post_init__(self) -> None:
+        # Then no pair's count can overflow.
+        if (self._counts * self._words.lengths.astype(float)).sum() >= 2.0**63:
+            raise InputError(
+                "the counts stand for more than 2^63 bytes of text", "Scale them down."
+            )
+
+    @classmethod
+    def from_dict(cls, counts: Mapping[str, int] | Mapping[bytes, int], **options: object) -> Self:
+        """Take counts made elsewhere. The options are `pattern`, `regex`, `eos` and `special`."""
+        rules = TextRules.of(Recipe(**convert_all(options, options_of(Recipe, ["rules"]))))
+        if not all(isinstance(n, int | np.integer) and 0 <= n < 2**63 for n in counts.values()):
+            raise InputError("a count must be a whole number from 0 to 2^63 - 1")
+        words = Spans.of([to_utf8(word, "a word") for word in counts])
+        return cls._sum([cls(words, np.array(list(counts.values()), np.uint64), rules)])
+
+    @classmethod
+    def _from_counter(cls, counter: _native.WordCounter, rules: TextRules) -> Self:
+        data, offsets, counts = counter.finish()
+        return cls(Spans.between(data, offsets), counts, rules)
+
+    @classmethod
+    def _sum(cls, tables: Iterable["WordCounts"]) -> Self:
+        counter, rules, total = _native.WordCounter(), None, 0
+        for table in tables:
+            rules = _combine(rules or table._rules, table._rules)
+            if (total := total + table.total) >= 2**63:
+                raise InputError("the counts add up to more than 2^63", "Scale them down.")
+            counter.add(table._words, table._counts)
+        if rules is None:
+            raise UsageError("no counts were given")
+        return cls._from_counter(counter, rules)
+
+    def __len__(self) -> int:
+        return len(self._counts)
+
+    def __add__(self, other: "WordCounts") -> "WordCounts":
+        return self._sum([self, other]) if isinstance(other, WordCounts) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"<WordCounts: {len(self):,} distinct of {self.total:,}, {self._rules.pattern}>"
+
+    @property
+    def total(self) -> int:
+        """The number of words, repeats included."""
+        return int(self._counts.sum())
+
+    def items(self) -> Iterator[tuple[bytes, int]]:
+        """Each word and its count, the commonest first, ties in byte order."""
+        pairs = zip(self._words, self._counts.tolist(), strict=True)
+        return iter(sorted(pairs, key=lambda pair: (-pair[1], pair[0])))
+
+    def scaled(self, factor: float) -> "WordCounts":
+        """The counts times `factor`, rounded. Words that round to 0 are dropped."""
+        if not 0 < factor * max(self.total, 1) < 2**63:
+            raise UsageError(f"counts cannot be scaled by {factor}")
+        exact = self._counts * np.uint64(factor) if factor == int(factor) else None
+        counts = np.rint(self._counts * factor).astype(np.uint64) if exact is None else exact
+        return WordCounts(self._words.select(counts > 0), counts[counts > 0], self._rules)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a Parquet file with the columns `word` (bytes) and `count`, in the order of `items`."""
+        path = Path(path)
+        with staged(path.parent, [path.name], overwrite) as stage:
+            self._write(stage / path.name)
+
+    def _write(self, path: Path) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        rules = self._rules
+        stamp = _Stamp(
+            FORMAT_VERSION, rules.pattern.regex, eos=rules.eos, specials=[*rules.specials]
+        )
+        table = pa.table({"word": self._words.to_arrow(), "count": self._counts})
+        table = table.sort_by([("count", "descending"), ("word", "ascending")])
+        table = table.replace_schema_metadata({_STAMP_KEY: msgspec.json.encode(stamp)})
+        with path.open("wb") as file:
+            pq.write_table(
+                table, file, compression="zstd", use_dictionary=["count"], write_page_checksum=True
+            )
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with reading(path), open(path, "rb") as file:
+            try:
+                parquet = pq.ParquetFile(file, page_checksum_verification=True)
+                rules = _read_stamp(path, parquet.schema_arrow.metadata or {})
+                table = parquet.read(["word", "count"]).combine_chunks()
+                words, counts = table["word"].combine_chunks(), table["count"].cast(pa.uint64())
+            except (pa.ArrowException, OSError, KeyError, msgspec.DecodeError) as error:
+                raise InputError(
+                    f"{path} is cut off, damaged or not a count file ({error})", _COUNT_AGAIN
+                ) from error
+        if words.null_count or counts.null_count:
+            raise InputError(f"{path} has null words or counts", _COUNT_AGAIN)
+        return cls(Spans.from_arrow(words), counts.to_numpy(), rules)
+
+
+def _read_stamp(path: PathLike, metadata: Mapping[bytes, bytes]) -> TextRules:
+    if _STAMP_KEY not in metadata:
+        raise InputError(f"{path} is not a count file", "Make one with `tokenmill count`.")
+    stamp = msgspec.json.decode(metadata[_STAMP_KEY], type=_Stamp)
+    if stamp.version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {stamp.version}", "Upgrade tokenmill.")
+    added = tuple(map(AddedToken, stamp.specials))
+    return TextRules(pattern_for(stamp.regex), added=added, eos=stamp.eos)
+
+
+def _combine(first: TextRules, second: TextRules) -> TextRules:
+    if first.pattern != second.pattern:
+        raise InputError(
+            f"counts split by {first.pattern} cannot be added to counts split by {second.pattern}",
+            "Count all the text with one --pattern.",
+        )
+    return replace(first, added=tuple(dict.fromkeys(first.added + second.added)))

@@ -1,0 +1,1 @@
+"""Token files: encoding into them, their manifest, and reading them back."""

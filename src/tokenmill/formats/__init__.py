@@ -1,0 +1,1 @@
+"""One module per tokenizer file format, and where to find the files."""

@@ -1,0 +1,35 @@
+"""Showing a text's tokens, or a data set's documents."""
+
+import json
+import sys
+
+from tokenmill.dataset.reader import TokenDataset
+from tokenmill.errors import UsageError
+from tokenmill.output import PathLike
+from tokenmill.terminal import tokens
+from tokenmill.tokenizer import SpecialText, Tokenizer
+
+
+def show_text(
+    tokenizer: Tokenizer | PathLike, text: str | bytes, special_text: SpecialText, as_json: bool
+) -> None:
+    if not isinstance(tokenizer, Tokenizer):
+        tokenizer = Tokenizer.load(tokenizer)
+    ids = tokenizer.encode(text, special_text=special_text)
+    if as_json:
+        print(json.dumps(tokens.describe_text(tokenizer, ids)))
+    else:
+        tokens.print_text(tokenizer, ids, sys.stdout)
+
+
+def show_dataset(dataset: TokenDataset, start: int, count: int, whole: bool, as_json: bool) -> None:
+    if count < 0 or not 0 <= start < max(len(dataset), 1):
+        raise UsageError(
+            f"cannot show {count} documents from number {start}",
+            f"The {dataset.split} split has {len(dataset):,}, numbered from 0.",
+        )
+    indices = range(len(dataset))[start : start + count]
+    if as_json:
+        print(json.dumps(tokens.describe_dataset(dataset, indices)))
+    else:
+        tokens.print_dataset(dataset, indices, whole, sys.stdout)

@@ -1,0 +1,1 @@
+"""One module per algorithm. Each learns from word counts, and segments one word at a time."""

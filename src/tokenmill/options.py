@@ -1,0 +1,97 @@
+"""Options as data: one declaration gives the flag, the keyword, the check and the help."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from tokenmill.errors import UsageError, suggest
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Option:
+    """What a field declared with `option` knows about itself."""
+
+    name: str
+    type: Any
+    default: Any
+    stage: str
+    help: str
+    metavar: str = ""
+    parse: Callable[[str], Any] | None = None
+    check: tuple[Callable[[Any], bool], str] | None = None
+
+    @property
+    def flag(self) -> str:
+        return flag_of(self.name)
+
+    @property
+    def repeats(self) -> bool:
+        return get_origin(self.type) is tuple
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        single = get_args(self.type)[0] if self.repeats else self.type
+        return get_args(single) if get_origin(single) is Literal else ()
+
+    def convert(self, value: object) -> Any:
+        """The value in this option's type, from Python or from the command line's text."""
+        import msgspec
+
+        if self.repeats and isinstance(value, str):
+            value = [value]
+        self._check_choices(value if isinstance(value, list | tuple) else [value])
+        try:
+            if self.parse and isinstance(value, str):
+                value = self.parse(value)
+            elif hasattr(value, "item"):  # a NumPy number
+                value = value.item()
+            converted = msgspec.convert(value, self.type, strict=False)
+            msgspec.json.encode(converted)  # text from a shell need not be Unicode
+            if self.check and converted is not None and not self.check[0](converted):
+                raise ValueError(f"expected {self.check[1]}")
+        except ValueError as error:
+            reason = str(error).replace("`", "").replace("Expected", "expected")
+            raise UsageError(f"{self.flag} cannot be {value!r}: {reason}") from None
+        return converted
+
+    def _check_choices(self, values: Iterable[object]) -> None:
+        for value in values:
+            if self.choices and value not in self.choices:
+                raise UsageError(
+                    f"{self.flag} cannot be {value!r}",
+                    f"{suggest(str(value), self.choices)} Choose from {', '.join(self.choices)}.".strip(),
+                )
+
+
+def option(default: Value, stage: str, help: str, metavar: str = "", **more: Any) -> Value:
+    """Declare a dataclass field as an option of the commands that have this stage."""
+    return field(
+        default=default, metadata={"stage": stage, "help": help, "metavar": metavar, **more}
+    )
+
+
+def options_of(group: Any, stages: Iterable[str]) -> dict[str, Option]:
+    """The options that a dataclass declares for any of these stages."""
+    return {
+        item.name: Option(item.name, item.type, item.default, **item.metadata)
+        for item in fields(group)
+        if item.metadata.get("stage") in stages
+    }
+
+
+def convert_all(values: Mapping[str, object], options: Mapping[str, Option]) -> dict[str, Any]:
+    for name in values.keys() - options.keys():
+        remedy = suggest(str(name), options) or f"The options here are {', '.join(options)}."
+        raise UsageError(f"there is no option {name!r} here", remedy)
+    return {name: options[name].convert(value) for name, value in values.items()}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def between(lowest: int, highest: int = 2**63 - 1) -> tuple[Callable[[int], bool], str]:
+    limits = f"{lowest:,} to {highest:,}" if highest < 2**63 - 1 else f"at least {lowest:,}"
+    return (lambda value: lowest <= value <= highest), limits

@@ -1,0 +1,98 @@
+"""Many texts in one buffer: the form in which text crosses into the native core."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tokenmill import _native
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def offsets_of(lengths: ArrayLike) -> Offsets:
+    """Zero, then the running sum."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """Text i is `data[starts[i]:ends[i]]`, so choosing or trimming texts copies none of them."""
+
+    data: Bytes
+    starts: Offsets
+    ends: Offsets
+
+    @classmethod
+    def of(cls, texts: Sequence[bytes]) -> Self:
+        offsets = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)))
+        return cls.between(np.frombuffer(b"".join(texts), np.uint8), offsets)
+
+    @classmethod
+    def between(cls, data: Bytes, offsets: Offsets) -> Self:
+        return cls(data, offsets[:-1], offsets[1:])
+
+    @classmethod
+    def from_arrow(cls, array: "pa.Array") -> Self:
+        """A view of an array of strings or bytes that has no nulls."""
+        import pyarrow as pa
+
+        array = array.cast(pa.large_binary())
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets or bytes(8), np.int64)[array.offset :][: len(array) + 1]
+        return cls.between(np.frombuffer(data or b"", np.uint8), bounds)
+
+    def to_arrow(self) -> "pa.Array":
+        import pyarrow as pa
+
+        buffers = [None, pa.py_buffer(offsets_of(self.lengths)), pa.py_buffer(_native.join(self))]
+        return pa.Array.from_buffers(pa.large_binary(), len(self), buffers)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> bytes:
+        return self.data[self.starts[index] : self.ends[index]].tobytes()
+
+    def __iter__(self) -> Iterator[bytes]:
+        view = memoryview(self.data)
+        for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
+            yield bytes(view[start:end])
+
+    @property
+    def lengths(self) -> Offsets:
+        return self.ends - self.starts
+
+    def select(self, which: slice | Mask | Offsets) -> "Spans":
+        return Spans(self.data, self.starts[which], self.ends[which])
+
+    def joined(self) -> bytes:
+        return _native.join(self).tobytes()
+
+    def replace(self, texts: Mapping[int, bytes]) -> "Spans":
+        """The same texts, with others at the given indices."""
+        if not texts:
+            return self
+        new, where = Spans.of(list(texts.values())), list(texts)
+        starts, ends = self.starts.copy(), self.ends.copy()
+        starts[where], ends[where] = new.starts + len(self.data), new.ends + len(self.data)
+        return Spans(np.concatenate([self.data, new.data]), starts, ends)
+
+    def remove(self, owners: Offsets, starts: Offsets, ends: Offsets) -> tuple["Spans", Offsets]:
+        """Cut stretches of the buffer, given in order, out of the texts that own them.
+
+        Returns the pieces that are left, empty ones too, and the text that each came from.
+        """
+        pieces = Spans(
+            self.data,
+            np.insert(self.starts, owners + 1, ends),
+            np.insert(self.ends, owners, starts),
+        )
+        return pieces, np.insert(np.arange(len(self)), owners, owners)

@@ -1,0 +1,35 @@
+"""What a job did, as plain data: printed for people, or as one JSON object."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass
+class Summary:
+    command: str
+    seconds: float = 0.0
+    # Reading; the keys are those of `Tally.to_dict`.
+    corpus: dict[str, Any] = field(default_factory=dict)
+    input_files: int | None = None
+    special_text: str | None = None
+    # Counting and training.
+    words: int | None = None
+    distinct_words: int | None = None
+    pattern: str | None = None
+    vocab_size: int | None = None
+    special_tokens: dict[str, int] | None = None
+    # Encoding.
+    tokens: int | None = None
+    bytes_per_token: float | None = None
+    dtype: str | None = None
+    separator: str | None = None
+    validation: str | None = None
+    splits: dict[str, dict[str, int]] | None = None
+    # Writing.
+    output: str | None = None
+    files: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {name: value for name, value in asdict(self).items() if value is not None}
+        return {"command": values.pop("command"), **values.pop("corpus"), **values}

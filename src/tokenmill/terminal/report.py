@@ -1,0 +1,83 @@
+"""The closing summary, for people."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import TextIO
+
+from tokenmill.quantities import format_size, plural
+from tokenmill.summary import Summary
+from tokenmill.terminal.style import BOLD, paint, printable
+
+Row = tuple[str, str]
+_VALIDATION = {
+    "hash": "chosen by a hash of each text",
+    "tail": "the tail of the corpus, since choosing by hash left a split empty",
+}
+
+
+def print_summary(summary: Summary, stream: TextIO) -> None:
+    rows = [*_reading(summary), *_vocabulary(summary), *_tokens(summary), *_closing(summary)]
+    for label, value in rows:
+        print(f"{paint(label.ljust(11), BOLD, stream)} {printable(value)}", file=stream)
+
+
+def _reasons(counts: Mapping[str, int], noun: str) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+    return f"{plural(sum(counts.values()), noun)}: {reasons}"
+
+
+def _reading(summary: Summary) -> Iterator[Row]:
+    if not (corpus := summary.corpus):
+        return
+    source = f" from {plural(summary.input_files, 'file')}" if summary.input_files else ""
+    yield "Documents", f"{corpus['documents']:,} used, {format_size(corpus['bytes'])}{source}"
+    if corpus["skipped"]:
+        yield "Skipped", _reasons(corpus["skipped"], "document")
+    if corpus["skipped_files"]:
+        yield "Not read", _reasons(corpus["skipped_files"], "file")
+    if corpus["repairs"]:
+        yield "Repaired", f"{plural(corpus['repairs'], 'place')}, with U+FFFD"
+    if corpus["separators"]:
+        yield "Separated", f"at {plural(corpus['separators'], 'end token')} in plain text"
+    if count := corpus["special_spellings"]:
+        parsed = summary.special_text == "parse"
+        fate = "read as ids" if parsed else "kept as text (--special-text parse makes them ids)"
+        yield "Spellings", f"{plural(count, 'special token')} in the text, {fate}"
+
+
+def _vocabulary(summary: Summary) -> Iterator[Row]:
+    if summary.words is not None:
+        yield (
+            "Words",
+            f"{summary.words:,} ({summary.distinct_words:,} distinct), split by {summary.pattern}",
+        )
+    if summary.vocab_size is not None:
+        specials = [f"{token} is {i}" for token, i in (summary.special_tokens or {}).items()]
+        shown = specials[:4] + ([f"{len(specials) - 4} more specials"] if specials[4:] else [])
+        yield "Vocabulary", ", ".join([plural(summary.vocab_size, "token"), *shown])
+
+
+def _tokens(summary: Summary) -> Iterator[Row]:
+    if summary.splits is None:
+        return
+    yield (
+        "Tokens",
+        f"{summary.tokens:,} as {summary.dtype}, {summary.bytes_per_token:.2f} bytes per token",
+    )
+    for name, split in summary.splits.items():
+        size = f"{plural(split['tokens'], 'token')} in {plural(split['documents'], 'document')}"
+        how = _VALIDATION.get(summary.validation or "") if name == "val" else None
+        yield f"  {name}", f"{size}: {how}" if how else size
+
+
+def _closing(summary: Summary) -> Iterator[Row]:
+    paths = {
+        os.path.normpath(os.path.join(summary.output or "", n)): s for n, s in summary.files.items()
+    }
+    width = max(map(len, paths), default=0)
+    for row, (path, size) in enumerate(paths.items()):
+        yield "" if row else "Files", f"{path:{width}}  {format_size(size):>8}"
+    if summary.seconds:
+        read = summary.corpus.get("bytes")
+        rate = f", {format_size(read / summary.seconds)}/s" if read else ""
+        yield "Time", f"{summary.seconds:.1f} s{rate}"

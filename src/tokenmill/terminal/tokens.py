@@ -1,0 +1,74 @@
+"""Showing a text's tokens, and a data set's documents."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import Any, TextIO
+
+from tokenmill.dataset.reader import TokenDataset
+from tokenmill.quantities import plural
+from tokenmill.summary import Summary
+from tokenmill.terminal.report import print_summary
+from tokenmill.terminal.style import BOLD, DIM, has_colour, paint, printable
+from tokenmill.tokenizer import Tokenizer
+
+_BACKGROUNDS = [f"38;5;16;48;5;{colour}" for colour in (153, 157, 223, 218, 183)]
+_TOKENS_PER_DOCUMENT = 120
+
+
+def _pieces(tokenizer: Tokenizer, ids: Sequence[int]) -> Iterator[str]:
+    """The text of each token. A character that spans tokens goes with the last of them."""
+    decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+    for index, token_id in enumerate(ids):
+        yield decoder.decode(tokenizer.decode_bytes([token_id]), final=index == len(ids) - 1)
+
+
+def _coloured(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO) -> str:
+    return "".join(
+        # Colour ends before each line end, or it would fill the rest of the line.
+        "\n".join(paint(printable(line, "\t"), style, stream) for line in piece.split("\n"))
+        for piece, style in zip(_pieces(tokenizer, ids), cycle(_BACKGROUNDS))
+    )
+
+
+def describe_text(tokenizer: Tokenizer, ids: Sequence[int]) -> dict[str, Any]:
+    return {"ids": list(ids), "tokens": [tokenizer.id_to_token(i) for i in ids]}
+
+
+def print_text(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO) -> None:
+    if has_colour(stream):
+        print(_coloured(tokenizer, ids, stream), file=stream)
+    else:
+        print("|".join(map(printable, _pieces(tokenizer, ids))), file=stream)
+    styled = (paint(str(i), style, stream) for i, style in zip(ids, cycle(_BACKGROUNDS)))
+    print(" ".join(styled), file=stream)
+    size = len(tokenizer.decode_bytes(ids))
+    rate = f", {size / len(ids):.2f} bytes per token" if ids else ""
+    print(
+        paint(f"{plural(len(ids), 'token')}, {plural(size, 'byte')}{rate}", DIM, stream),
+        file=stream,
+    )
+
+
+def _summary(dataset: TokenDataset) -> Summary:
+    summary = Summary("show")
+    dataset._manifest.describe(summary)
+    return summary
+
+
+def describe_dataset(dataset: TokenDataset, indices: range) -> dict[str, Any]:
+    shown = [{"index": i, "tokens": len(dataset[i]), "text": dataset.text(i)} for i in indices]
+    return _summary(dataset).to_dict() | {"split": dataset.split, "shown": shown}
+
+
+def print_dataset(dataset: TokenDataset, indices: range, whole: bool, stream: TextIO) -> None:
+    print_summary(_summary(dataset), stream)
+    for index in indices:
+        ids = dataset[index]
+        title = f"{dataset.split} document {index:,}: {plural(len(ids), 'token')}"
+        shown = ids if whole else ids[:_TOKENS_PER_DOCUMENT]
+        print(f"\n{paint(title, BOLD, stream)}", file=stream)
+        print(_coloured(dataset.tokenizer, shown.tolist(), stream), file=stream)
+        if len(shown) < len(ids):
+            rest = f"[{len(ids) - len(shown):,} more; --whole shows them]"
+            print(paint(rest, DIM, stream), file=stream)

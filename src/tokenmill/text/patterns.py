@@ -1,0 +1,119 @@
+"""The named split patterns: each one's regex, and the scanner settings that imitate it."""
+
+import os
+from dataclasses import asdict, dataclass
+
+from tokenmill import _native
+from tokenmill.text.regex import regex_splitter
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """Explained in native/pattern.h."""
+
+    line_aware: bool = False
+    case_aware: bool = False
+    marks_are_letters: bool = False
+    whole_final_space: bool = False
+    numbers_first: bool = False
+    max_digits: int = 0
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A way to split text into words. With no regex, each text is one word."""
+
+    name: str
+    regex: str | None
+    scanner: Scanner | None = None
+
+    def splitter(self) -> _native.Splitter:
+        if self.scanner:
+            vectors = not os.environ.get("TOKENMILL_PORTABLE")
+            return _native.PatternSplitter(**asdict(self.scanner), vectors=vectors)
+        return _native.Splitter() if self.regex is None else regex_splitter(self.regex)
+
+    def __str__(self) -> str:
+        return f"regex {self.regex}" if self.name == "regex" else self.name
+
+
+_SUFFIX = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_SHORT_SUFFIX = r"'(?i:[sdmt]|ll|ve|re)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_SYMBOLS = r" ?[^\s\p{L}\p{N}]+"
+_SPACES = r"\s+(?!\S)|\s+"
+_LINES = rf"\s*[\r\n]+|{_SPACES}"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+"
+
+
+def _pattern(name: str, alternatives: list[str], scanner: Scanner) -> tuple[str, Pattern]:
+    return name, Pattern(name, "|".join(alternatives), scanner)
+
+
+PATTERNS = dict(
+    [
+        _pattern("gpt2", [_GPT2_WORDS, r" ?\p{N}+", _SYMBOLS, _SPACES], Scanner()),
+        _pattern(
+            "llama3",
+            [_SUFFIX, _LEAD + r"\p{L}+", r"\p{N}{1,3}", _SYMBOLS + r"[\r\n]*", _LINES],
+            Scanner(line_aware=True, max_digits=3),
+        ),
+        _pattern(
+            "qwen2",
+            [_SUFFIX, _LEAD + r"\p{L}+", r"\p{N}", _SYMBOLS + r"[\r\n]*", _LINES],
+            Scanner(line_aware=True, max_digits=1),
+        ),
+        _pattern(
+            "qwen3.5",
+            [_SUFFIX, _LEAD + r"[\p{L}\p{M}]+", r"\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*", _LINES],
+            Scanner(line_aware=True, marks_are_letters=True, max_digits=1),
+        ),
+        _pattern(
+            "nanochat",
+            [
+                _SHORT_SUFFIX,
+                _LEAD + r"+\p{L}+|\p{N}{1,2}",
+                _SYMBOLS + r"+[\r\n]*|\s*[\r\n]",
+                _SPACES,
+            ],
+            Scanner(line_aware=True, max_digits=2),
+        ),
+        # tiktoken writes {1,3}+, which Oniguruma reads as a repeated group.
+        _pattern(
+            "cl100k",
+            [
+                _SHORT_SUFFIX,
+                _LEAD + r"+\p{L}++|\p{N}{1,3}",
+                _SYMBOLS + r"+[\r\n]*+",
+                r"\s++$|\s*[\r\n]|\s+(?!\S)|\s",
+            ],
+            Scanner(line_aware=True, whole_final_space=True, max_digits=3),
+        ),
+        _pattern(
+            "o200k",
+            [
+                f"{_LEAD}{_UPPER}*{_LOWER}+{_SUFFIX}?",
+                f"{_LEAD}{_UPPER}+{_LOWER}*{_SUFFIX}?",
+                r"\p{N}{1,3}",
+                _SYMBOLS + r"[\r\n/]*",
+                _LINES,
+            ],
+            Scanner(line_aware=True, case_aware=True, marks_are_letters=True, max_digits=3),
+        ),
+        # Only ever loaded: SmolLM and StarCoder cut out each digit, then split as GPT-2 does.
+        _pattern(
+            "gpt2-digits",
+            [_GPT2_WORDS, r"\p{N}", _SYMBOLS, r"\s+(?=\p{N})", _SPACES],
+            Scanner(numbers_first=True, max_digits=1),
+        ),
+        ("none", Pattern("none", None)),
+    ]
+)
+
+
+def pattern_for(regex: str | None) -> Pattern:
+    """The named pattern that has this regex, or else one that the regex library runs."""
+    named = (pattern for pattern in PATTERNS.values() if pattern.regex == regex)
+    return next(named, None) or Pattern("regex", regex)

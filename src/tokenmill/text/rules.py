@@ -1,0 +1,103 @@
+"""The rules by which text becomes words. Counting and encoding follow the same ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tokenmill import _native
+from tokenmill.errors import InputError, UsageError
+from tokenmill.recipe import Recipe
+from tokenmill.spans import Offsets, Spans
+from tokenmill.text.added_tokens import AddedToken, Finder, accept
+from tokenmill.text.normalizers import normalize, normalize_all
+from tokenmill.text.patterns import PATTERNS, Pattern, pattern_for
+
+NO_TOKEN = -1
+
+
+def to_utf8(text: str | bytes, name: str = "the text") -> bytes:
+    if isinstance(text, bytes):
+        return text
+    if isinstance(text, bytearray | memoryview):
+        return bytes(text)
+    if not isinstance(text, str):
+        raise InputError(f"{name} is {type(text).__name__}, not str or bytes")
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{name} has a lone surrogate at index {error.start}, which is not Unicode text",
+            "Pass the original bytes instead.",
+        ) from None
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The ordinary text of some documents, ready to be split into words."""
+
+    texts: Spans
+    follows: Offsets  # the index of the added token after each piece, or NO_TOKEN after the last
+
+
+@dataclass(frozen=True)
+class TextRules:
+    """Added tokens are cut out, the rest is normalized, and the pattern splits that into words."""
+
+    pattern: Pattern
+    normalizers: tuple[str, ...] = ()
+    added: tuple[AddedToken, ...] = ()
+    eos: str | None = None
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        """The rules of a tokenizer that is to be trained."""
+        eos = None if recipe.eos == "none" else recipe.eos
+        specials = dict.fromkeys(recipe.special if eos is None else (eos, *recipe.special))
+        if "" in specials:
+            raise UsageError(
+                "a special token cannot be empty", "For no end token, pass --eos none."
+            )
+        pattern = PATTERNS[recipe.pattern] if recipe.regex is None else pattern_for(recipe.regex)
+        pattern.splitter()  # a regex that does not compile fails here, before the work
+        return cls(pattern, added=tuple(map(AddedToken, specials)), eos=eos)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return TextRules, (self.pattern, self.normalizers, self.added, self.eos)
+
+    @cached_property
+    def splitter(self) -> _native.Splitter:
+        return self.pattern.splitter()
+
+    @cached_property
+    def specials(self) -> tuple[str, ...]:
+        return tuple(token.content for token in self.added if token.special)
+
+    @cached_property
+    def only_splits(self) -> bool:
+        """Whether a text goes to the splitter as it is, unless specials are parsed."""
+        return not self.normalizers and len(self.specials) == len(self.added)
+
+    def pieces(self, documents: Spans, parse_specials: bool) -> Pieces:
+        pieces = Pieces(documents, np.full(len(documents), NO_TOKEN))
+        if self.only_splits and not parse_specials:
+            return pieces
+        pieces = self._cut_out(pieces, parse_specials, normalized=False)
+        pieces = Pieces(normalize_all(pieces.texts, self.normalizers), pieces.follows)
+        return self._cut_out(pieces, parse_specials, normalized=True)
+
+    @cached_property
+    def _finders(self) -> dict[bool, Finder]:
+        """For raw and for normalized text. The other one's spellings are blank, and never found."""
+        raw = [b"" if token.normalized else token.content.encode() for token in self.added]
+        normal = [token.content.encode() if token.normalized else b"" for token in self.added]
+        return {False: Finder(raw), True: Finder([normalize(s, self.normalizers) for s in normal])}
+
+    def _cut_out(self, pieces: Pieces, parse_specials: bool, normalized: bool) -> Pieces:
+        finds = self._finders[normalized].find(pieces.texts)
+        if not finds:
+            return pieces
+        finds = accept(finds, pieces.texts, self.added, parse_specials)
+        texts, _ = pieces.texts.remove(finds.owners, finds.starts, finds.ends)
+        return Pieces(texts, np.insert(pieces.follows, finds.owners, finds.spellings))
