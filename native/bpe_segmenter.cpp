@@ -54,6 +54,7 @@ BpeSegmenter::BpeSegmenter(const Spans& tokens, std::span<const uint32_t> merges
       throw std::domain_error("a merge does not fit its tokens");
     }
     result_of_rank_.push_back(result);
+    results_in_order_ &= result == result_of_rank_[0] + i / 3;
     uint32_t& joint = byte_pair_ranks_[tokens[left].back() << 8 | tokens[right].front()];
     joint = lengths_[result] == 2 ? i / 3 : std::min(joint, kNoRank);
   }
@@ -127,9 +128,9 @@ void BpeSegmenter::merge_by_scanning(Text bytes, std::vector<uint32_t>& ids) con
     uint32_t best = kNone;
     for (size_t i = 0; i < size; ++i) best = std::min(best, candidates[i]);
     if (best >= kNone) break;
-    uint32_t at = best % kShortBytes, merged = tokens[at] = result_of_rank_[best / kShortBytes];
+    uint32_t at = best % kShortBytes, merged = tokens[at] = result_of(best / kShortBytes);
     uint64_t later = starts & ~uint64_t{1} << at, earlier = starts & ((uint64_t{1} << at) - 1);
-    candidates[std::countr_zero(later)] = kNone;
+    candidates[std::countr_zero(later) % kShortBytes] = kNone;
     starts ^= later & -later;
     later &= later - 1;
     candidates[at] =
@@ -159,7 +160,7 @@ void BpeSegmenter::merge_by_heap(Text bytes, std::vector<uint32_t>& ids) const {
     uint32_t rank = candidates.top() >> 32, at = uint32_t(candidates.top());
     candidates.pop();
     if (rank_at[at] != rank) continue;
-    uint32_t merged = result_of_rank_[rank], next = at + lengths_[merged];
+    uint32_t merged = result_of(rank), next = at + lengths_[merged];
     rank_at[at + lengths_[tokens[at]]] = kNoRank;
     tokens[at] = tokens[next - 1] = merged;
     offer(at, next < size ? ranks_.rank(merged, tokens[next]) : kNoRank);

@@ -56,6 +56,9 @@ class BpeSegmenter final : public Segmenter {
   static constexpr size_t kShortBytes = 64;
 
   uint32_t byte_pair_rank(const uint8_t* p) const { return byte_pair_ranks_[p[0] << 8 | p[1]]; }
+  uint32_t result_of(uint32_t rank) const {
+    return results_in_order_ ? result_of_rank_[0] + rank : result_of_rank_[rank];
+  }
   void merge(Text bytes, std::vector<uint32_t>& ids) const;
   void merge_by_scanning(Text bytes, std::vector<uint32_t>& ids) const;
   void merge_by_heap(Text bytes, std::vector<uint32_t>& ids) const;
@@ -63,6 +66,7 @@ class BpeSegmenter final : public Segmenter {
 
   RankTable ranks_;
   std::vector<uint32_t> result_of_rank_, lengths_;
+  bool results_in_order_ = true;  // as in most vocabularies; it saves a cache miss per merge
   std::array<uint32_t, 256> id_of_byte_;
   // kNeverJoined where no merge joins a token ending in one byte to one starting with the other.
   std::vector<uint32_t> byte_pair_ranks_;

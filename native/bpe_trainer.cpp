@@ -44,7 +44,10 @@ class PairTable {
     return number ? &pairs[number - 1] : nullptr;
   }
   Pair& find_or_add(PairKey key) {
-    if (Pair* known = find(key)) return *known;
+    Pair* known = find(key);
+    return known ? *known : add(key);
+  }
+  Pair& add(PairKey key) {
     if (pairs.size() * 2 >= slots_.size()) {
       slots_ = Table<Slot>(slots_.size() * 4);
       for (uint32_t i = 0; i < pairs.size(); ++i) slot(pairs[i].key) = {pairs[i].key, i + 1};
@@ -60,12 +63,14 @@ class PairTable {
   };
 
   Slot& slot(PairKey key) {
+    if (!(key & ~pair_key(0xFF, 0xFF))) return byte_pairs_[key >> 24 | uint8_t(key)];
     size_t mask = slots_.size() - 1, i = mix(key, 0) & mask;
     while (slots_[i].number && slots_[i].key != key) i = (i + 1) & mask;
     return slots_[i];
   }
 
   Table<Slot> slots_{1 << 10};
+  Table<Slot> byte_pairs_{1 << 16};  // the first count meets nothing else, and needs no hashing
 };
 
 // Words of equal count lie side by side, so a cell's position tells its word's count.
@@ -301,7 +306,7 @@ class Trainer {
   // Starts to track a new pair if it can ever win, and returns where its positions go.
   uint32_t* track(PairKey key, int64_t count, uint32_t size) {
     if (count < floor_ || !allowed(key)) return nullptr;
-    Pair& pair = table_.find_or_add(key);
+    Pair& pair = table_.add(key);
     pair.count = count;
     pair.make_room(size);
     pair.size = size;

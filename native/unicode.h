@@ -57,7 +57,10 @@ inline size_t valid_prefix(Text text) {
   while (p < end) {
     if (*p < 0x80) {
       while (end - p >= 16 && !((load64(p) | load64(p + 8)) & kHighBits)) p += 16;
-      while (p < end && *p < 0x80) ++p;
+      if (end - p >= 16)
+        p += load64(p) & kHighBits ? std::countr_zero(load64(p) & kHighBits) / 8 : 8;
+      else
+        p += p < end && *p < 0x80;
       continue;
     }
     CodePoint character = decode(p, end);

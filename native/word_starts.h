@@ -75,8 +75,9 @@ inline uint64_t indent_starts(uint64_t blanks, uint64_t newlines) {
 
 // Given that a word starts at bytes[0], marks the later word starts that nothing beyond the first
 // `size` bytes, or beyond the first non-ASCII byte, could move. 64 bytes must be readable.
-TOKENMILL_VECTOR inline uint64_t sure_word_starts(const Pattern& pattern, const uint8_t* bytes,
-                                                  size_t size) {
+[[gnu::always_inline]] TOKENMILL_VECTOR inline uint64_t sure_word_starts(const Pattern& pattern,
+                                                                         const uint8_t* bytes,
+                                                                         size_t size) {
   Window window(bytes);
   size = std::min<size_t>(size, std::countr_zero(window.non_ascii()));
   uint64_t upper = window.between('A', 'Z'), lower = window.between('a', 'z');

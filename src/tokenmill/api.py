@@ -50,7 +50,7 @@ def train(
     counts: Counts = None,
     **options: object,
 ) -> Tokenizer:
-    """Train a tokenizer on files, `texts` or `counts`, and save it to the folder `output` if given."""
+    """Train a tokenizer on files, `texts` or `counts`, and save it in `output` if given."""
     with _running("train", inputs, texts, options) as run:
         return run_train(run, output, counts)
 

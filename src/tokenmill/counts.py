@@ -103,7 +103,7 @@ class WordCounts:
         return WordCounts(self._words.select(counts > 0), counts[counts > 0], self._rules)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write a Parquet file with the columns `word` (bytes) and `count`, in the order of `items`."""
+        """Write Parquet with the columns `word` (bytes) and `count`, in the order of `items`."""
         path = Path(path)
         with staged(path.parent, [path.name], overwrite) as stage:
             self._write(stage / path.name)

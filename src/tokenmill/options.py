@@ -1,6 +1,6 @@
 """Options as data: one declaration gives the flag, the keyword, the check and the help."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -59,10 +59,9 @@ class Option:
     def _check_choices(self, values: Iterable[object]) -> None:
         for value in values:
             if self.choices and value not in self.choices:
-                raise UsageError(
-                    f"{self.flag} cannot be {value!r}",
-                    f"{suggest(str(value), self.choices)} Choose from {', '.join(self.choices)}.".strip(),
-                )
+                hint = suggest(str(value), self.choices)
+                remedy = f"{hint} Choose from {', '.join(self.choices)}.".strip()
+                raise UsageError(f"{self.flag} cannot be {value!r}", remedy)
 
 
 def option(default: Value, stage: str, help: str, metavar: str = "", **more: Any) -> Value:
@@ -72,7 +71,7 @@ def option(default: Value, stage: str, help: str, metavar: str = "", **more: Any
     )
 
 
-def options_of(group: Any, stages: Iterable[str]) -> dict[str, Option]:
+def options_of(group: Any, stages: Collection[str]) -> dict[str, Option]:
     """The options that a dataclass declares for any of these stages."""
     return {
         item.name: Option(item.name, item.type, item.default, **item.metadata)

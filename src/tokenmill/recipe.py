@@ -1,6 +1,6 @@
 """Every option of a job: those that can change its output, and those that cannot."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -104,7 +104,7 @@ class Recipe(Reading):
         "bin", "encode", "the files' layout; bin is bare little-endian ids"
     )
 
-    def to_dict(self, stages: Iterable[str]) -> dict[str, Any]:
+    def to_dict(self, stages: Collection[str]) -> dict[str, Any]:
         """The options of these stages, as plain data."""
         values = {name: getattr(self, name) for name in options_of(Recipe, stages)}
         if values.get("regex") is not None:

@@ -62,7 +62,7 @@ class Spans:
         return self.data[self.starts[index] : self.ends[index]].tobytes()
 
     def __iter__(self) -> Iterator[bytes]:
-        view = memoryview(self.data)
+        view = self.data.data
         for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
             yield bytes(view[start:end])
 

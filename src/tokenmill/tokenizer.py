@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tokenmill import _native
-from tokenmill.errors import InputError, OutputError, UsageError
+from tokenmill.errors import InputError, UsageError
 from tokenmill.formats import hugging_face
 from tokenmill.formats.definition import Definition
 from tokenmill.formats.locate import locate
@@ -51,8 +51,6 @@ class Tokenizer:
 
     def _write(self, folder: Path) -> None:
         hugging_face.write(self._definition, folder)
-        if hugging_face.read(*locate(folder)).fingerprint != self.fingerprint:
-            raise OutputError("the saved tokenizer would give other ids", "Please report this.")
 
     def __len__(self) -> int:
         return len(self._definition.tokens)

@@ -52,7 +52,7 @@ class Block:
     def of_files(cls, names: Sequence[str], contents: Sequence[bytes]) -> Self:
         ended = [data if data.endswith(b"\n") else data + b"\n" for data in contents]
         starts = offsets_of(list(map(len, ended)))[:-1]
-        ends = starts + list(map(len, contents))
+        ends = starts + np.fromiter(map(len, contents), np.int64)
         return cls(Spans(np.frombuffer(b"".join(ended), np.uint8), starts, ends), names)
 
     def lines(self) -> Spans:

@@ -44,7 +44,7 @@ class Peeked(io.BufferedIOBase):
 def _open_gzip(stream: Any) -> Readable:
     from isal import igzip
 
-    return igzip.IGzipFile(fileobj=stream, mode="rb")  # type: ignore[no-untyped-call]
+    return igzip.IGzipFile(fileobj=stream, mode="rb")
 
 
 def _open_zstd(stream: Any) -> Readable:
@@ -116,9 +116,15 @@ class Content:
 
 def open_content(name: str, file: Readable) -> Content:
     def read_stored(size: int) -> bytes:
+        # One long `read` of a pipe would not return for Ctrl-C until more data came.
+        pieces = []
         with reading(name):
-            return file.read(size)
+            while size and (piece := read_some(size)):
+                pieces.append(piece)
+                size -= len(piece)
+        return b"".join(pieces)
 
+    read_some = getattr(file, "read1", file.read)
     stored = stream = Peeked(read_stored)
     for _ in range(_MAX_LAYERS):
         if match := _COMPRESSED.match(stream.head):

@@ -7,7 +7,13 @@ from functools import partial
 from itertools import groupby
 
 from tokenmill.corpus.blocks import Block, BlockReader
-from tokenmill.corpus.content import COMPRESSION_SUFFIXES, is_binary, is_plain, open_content
+from tokenmill.corpus.content import (
+    COMPRESSION_SUFFIXES,
+    Readable,
+    is_binary,
+    is_plain,
+    open_content,
+)
 from tokenmill.corpus.inputs import InputFile
 from tokenmill.corpus.reader import Reader
 from tokenmill.corpus.readers import READERS
@@ -52,9 +58,7 @@ class Planner:
         if group:
             yield Unit(partial(self._read_group, group), size)
 
-    def _file_units(
-        self, file: InputFile, stored: io.BufferedIOBase | io.BytesIO
-    ) -> Iterator[Unit]:
+    def _file_units(self, file: InputFile, stored: Readable) -> Iterator[Unit]:
         content = open_content(file.name, stored)
         if not is_binary(content.head) or (file.named and self._forced):
             yield from self._choose(file.path, content.head).units(file, content)

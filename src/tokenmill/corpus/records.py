@@ -63,7 +63,7 @@ class Records:
 
     def drop(self, which: Mask | Offsets, reason: str) -> None:
         """Skip these texts. Each is counted under the first reason given for it."""
-        indices = np.flatnonzero(which) if which.dtype == bool else which
+        indices = np.flatnonzero(which) if which.dtype == bool else np.asarray(which, np.int64)
         indices = indices[self.kept[indices]]
         if len(indices):
             self.kept[indices] = False

@@ -15,7 +15,7 @@ class Screen:
     """`unknown_bytes` are those for which the tokenizer has no token."""
 
     def __init__(self, options: Reading, rules: TextRules, unknown_bytes: bytes) -> None:
-        self._options = options
+        self._options, self._names = options, rules.specials
         self._specials = Finder([special.encode() for special in rules.specials])
         self._unknown = Finder([bytes([byte]) for byte in unknown_bytes])
 
@@ -61,7 +61,7 @@ class Screen:
             for index, spelling, offset in _first_finds(records, finds):
                 records.faults[index] = Fault(
                     "special token",
-                    f"the text spells the special token {self._specials.spellings[spelling].decode()}",
+                    f"the text spells the special token {self._names[spelling]}",
                     "Pass --special-text text or parse, or --on-error skip.",
                     offset,
                 )

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import operator
 import warnings
 from dataclasses import asdict
 from itertools import chain
@@ -10,8 +11,9 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from tokenmill.errors import InputError, TokenmillWarning, reading
+from tokenmill.errors import InputError, OutputError, TokenmillWarning, reading
 from tokenmill.formats.definition import Definition
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.recipe import END_OF_TEXT, MAX_VOCAB_SIZE
@@ -117,13 +119,22 @@ def _read_model(model: _Model) -> ByteBpe:
     tokens = [""] * size
     for token, token_id in vocab.items():
         tokens[token_id] = token
-    pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in merges)
-    names = chain.from_iterable((left, right, left + right) for left, right in pairs)
+    return ByteBpe(tokens, _read_merges(merges, vocab), model.ignore_merges)
+
+
+def _read_merges(merges: list[Any], vocab: dict[str, int]) -> NDArray[np.uint32]:
+    """They are pairs, or "left right" in older files."""
+    is_older = bool(merges) and isinstance(merges[0], str)
+    parts = " ".join(merges).split(" ") if is_older else list(chain.from_iterable(merges))
+    if len(parts) != 2 * len(merges):
+        raise ValueError("a merge does not have two parts")
+    lefts, rights = parts[::2], parts[1::2]
+    names = chain(lefts, rights, map(operator.add, lefts, rights))
     try:
         ids = np.fromiter(map(vocab.__getitem__, names), np.uint32, 3 * len(merges))
     except KeyError as error:
         raise ValueError(f"a merge needs the token {error}, which is missing") from None
-    return ByteBpe(tokens, ids.reshape(-1, 3), model.ignore_merges)
+    return ids.reshape(3, -1).T.copy()
 
 
 def _steps(stage: Stage | None, key: str) -> list[Stage]:
@@ -173,6 +184,7 @@ def _end_token(config: dict[str, Any], added: tuple[AddedToken, ...], model: Byt
 
 
 def write(definition: Definition, folder: Path) -> None:
+    """Write both files, and check that they load as this tokenizer."""
     config = definition.config | {
         # A model's own class would swap in its splitting, and change the ids.
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -183,6 +195,15 @@ def write(definition: Definition, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     (folder / TOKENIZER_FILE).write_bytes(definition.original or _describe(definition))
     (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n")
+    if definition.original:  # then the same bytes are proof enough
+        same = (folder / TOKENIZER_FILE).read_bytes() == definition.original
+    else:
+        same = (
+            read(folder / TOKENIZER_FILE, folder / CONFIG_FILE).fingerprint
+            == definition.fingerprint
+        )
+    if not same:
+        raise OutputError("the saved tokenizer would give other ids", "Please report this.")
 
 
 def _describe(definition: Definition) -> bytes:

@@ -53,7 +53,7 @@ def accept(finds: Finds, texts: Spans, tokens: Sequence[AddedToken], specials: b
     """The finds that count as their tokens, with the whitespace that those swallow."""
     keep = np.array([specials or not token.special for token in tokens])[finds.spellings]
     fussy = np.array([t.single_word or t.lstrip or t.rstrip for t in tokens])[finds.spellings]
-    starts, ends, data = finds.starts.copy(), finds.ends.copy(), memoryview(texts.data)
+    starts, ends, data = finds.starts.copy(), finds.ends.copy(), texts.data.data
     for index in np.flatnonzero(keep & fussy).tolist():
         token, owner = tokens[finds.spellings[index]], finds.owners[index]
         before = data[texts.starts[owner] : starts[index]]

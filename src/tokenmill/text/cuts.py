@@ -17,7 +17,7 @@ class Cutter:
         self.context = 32 + max(map(len, self._spellings), default=0)
 
     def cuts(self, text: bytes, start: int, stop: int) -> Iterator[int]:
-        """The safe cuts in `range(start, stop)`, given `context` bytes around it, or all there are."""
+        """The safe cuts in `range(start, stop)`, given the `context` bytes around it."""
         while (cut := self.rules.splitter.next_safe_cut(text, start)) < min(stop, len(text)):
             if not self._touches_token(text, cut) and self._is_normal(text, cut):
                 yield cut

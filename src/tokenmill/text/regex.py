@@ -18,7 +18,7 @@ def regex_splitter(regex: str) -> _native.Splitter:
         ) from None
     # Assigning to typed pointers checks that the signatures are those of regex_splitter.h.
     signatures = {
-        "onigcffi_search": "int(**)(regex_t*, unsigned char*, size_t, size_t, OnigRegion*, unsigned)",
+        "onigcffi_search": "int(**)(regex_t*, OnigUChar*, size_t, size_t, OnigRegion*, unsigned)",
         "onig_region_new": "OnigRegion*(**)()",
         "onigcffi_region_free": "void(**)(OnigRegion*)",
     }

@@ -1,0 +1,110 @@
+"""Race tokenmill against the fastest other trainer and encoders, on Linux.
+
+Installs this checkout and the peers into environments of their own under .venvs/, runs them in
+turn as whole processes, checks that the results agree, and prints a table for each job.
+"""
+
+import argparse
+import hashlib
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from measure import ROOT, Contender, check, environment, race
+
+PEERS = ["gigabpe==0.1.0", "gigatoken==0.10.0", "fastokens==0.3.5", "tokenizers==1.0.0"]
+PEER_SCRIPT = ROOT / "benchmarks" / "peers.py"
+GPT2 = "openai-community/gpt2"
+
+
+class Bench:
+    def __init__(self, corpus, workers, rounds, scratch):
+        self.corpus, self.workers, self.rounds, self.scratch = corpus, workers, rounds, scratch
+        self.tokenmill = environment("tokenmill", ROOT).with_name("tokenmill")
+        self.peer = [environment("peers", *PEERS, "orjson", "numpy"), PEER_SCRIPT]
+
+    def ours(self, name, command, output, *options, corpus=None):
+        arguments = [command, corpus or self.corpus, "-o", self.scratch / output, *options]
+        settings = ["--workers", self.workers, "--overwrite"]
+        return Contender(name, [self.tokenmill, *arguments, *settings])
+
+    def race(self, title, *contenders):
+        race(title, contenders, self.rounds, self.workers)
+
+    def train(self):
+        text, theirs = self.scratch / "corpus.txt", self.scratch / "gigabpe.json"
+        subprocess.run([*self.peer, "join_texts", self.corpus, text], check=True)
+        self.race(
+            "Train 32,768 tokens",
+            self.ours("tokenmill, gpt2 pattern", "train", "gpt2", "--pattern", "gpt2"),
+            self.ours("tokenmill, default pattern", "train", "default"),
+            Contender("gigabpe 0.1.0", [*self.peer, "train_gigabpe", text, theirs, self.workers]),
+        )
+        # gigabpe reads line by line, so its merges differ. The reference is too slow to race.
+        python = environment("reference", "tokenizers==0.23.3", "orjson")
+        reference = self.scratch / "reference.json"
+        subprocess.run([python, PEER_SCRIPT, "train_reference", self.corpus, reference], check=True)
+        merges = [merges_in(self.scratch / "gpt2/tokenizer.json"), merges_in(reference)]
+        check(
+            merges[0] == merges[1], f"our {len(merges[0]):,} merges are those of tokenizers 0.23.3"
+        )
+
+    def encode(self):
+        download = (
+            f"import huggingface_hub as h; print(h.hf_hub_download('{GPT2}', 'tokenizer.json'))"
+        )
+        gpt2 = subprocess.check_output([self.peer[0], "-c", download], text=True).strip()
+        self.ours("training", "train", "default").run(self.workers)
+        peers = {"gigatoken": "0.10.0", "fastokens": "0.3.5", "tokenizers": "1.0.0"}
+        self.race(
+            "Encode with GPT-2",
+            self.ours("tokenmill", "encode", "ids", "-t", GPT2, "--val-fraction", "0"),
+            self.ours(
+                "tokenmill, its own default tokenizer",
+                "encode",
+                "own",
+                "-t",
+                self.scratch / "default",
+            ),
+            *(
+                Contender(
+                    f"{name} {version}",
+                    [*self.peer, f"encode_{name}", self.corpus, self.scratch / name, gpt2],
+                )
+                for name, version in peers.items()
+            ),
+        )
+        digests = {sha256(self.scratch / name) for name in ("ids/train.bin", *peers)}
+        check(len(digests) == 1, f"all token files have the SHA-256 {' or '.join(digests)}")
+
+
+def merges_in(path):
+    return json.loads(path.read_bytes())["model"]["merges"]
+
+
+def sha256(path):
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+JOBS = {"train": Bench.train, "encode": Bench.encode}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="uncompressed JSON Lines with a `text` field")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", choices=JOBS, action="append")
+    arguments = parser.parse_args()
+    if not arguments.corpus.is_file():
+        parser.error(f"{arguments.corpus} is not a file")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.corpus, arguments.workers, arguments.rounds, Path(scratch))
+        for job in arguments.only or JOBS:
+            JOBS[job](bench)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false"}
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tokenmill
+from samples import prose
+from tokenmill.corpus import reader
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def small_units(monkeypatch):
+    """Make a few kilobytes span many units, as a large corpus does."""
+    monkeypatch.setattr(reader, "UNIT_BYTES", 256)
+
+
+@pytest.fixture(scope="session")
+def documents():
+    return prose(300)
+
+
+@pytest.fixture(scope="session")
+def tokenizer(documents):
+    return tokenmill.train(texts=documents, vocab_size=700, special=["<|pad|>"])
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("TOKENMILL_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("TOKENMILL_REFERENCE_DATA does not name the reference data")
+    return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def heldout(reference_data):
+    import json
+
+    import pyarrow as pa
+
+    with pa.input_stream(reference_data / "corpus/heldout.jsonl.zst") as stream:
+        return [json.loads(line)["text"] for line in stream.read().splitlines()]
+
+
+@pytest.fixture(scope="session")
+def hub_model():
+    """Fetch a Hub model's tokenizer.json, or skip."""
+    from huggingface_hub import errors, hf_hub_download
+
+    unreachable = []
+
+    def fetch(name):
+        if not unreachable:
+            try:
+                return hf_hub_download(name, "tokenizer.json", etag_timeout=10)
+            except errors.HfHubHTTPError as error:
+                pytest.skip(f"the Hub does not serve {name} here ({type(error).__name__})")
+            except OSError as error:
+                unreachable.append(type(error).__name__)
+        pytest.skip(f"the Hub cannot be reached ({unreachable[0]})")
+
+    return fetch
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command line in this process."""
+    from tokenmill.cli.process import run
+
+    def call(*arguments):
+        capsys.readouterr()
+        code = run(list(map(str, arguments)))
+        return subprocess.CompletedProcess(arguments, code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def program():
+    return [sys.executable, "-m", "tokenmill"]
