@@ -55,11 +55,8 @@ def _load(counts: WordCounts | PathLike | Iterable[WordCounts | PathLike]) -> Wo
 def _rules_for(run: Run, counts: WordCounts) -> TextRules:
     """The counts' own rules, with the specials that the user names in place of theirs."""
     counted = counts._rules
-    inherited = {
-        "eos": counted.eos,
-        "special": tuple(s for s in counted.specials if s != counted.eos),
-    }
-    rules = training_rules(Recipe(**inherited | run.given))
+    further = tuple(special for special in counted.specials if special != counted.eos)
+    rules = training_rules(replace(Recipe(eos=counted.eos, special=further), **run.given))
     if run.given.keys() & {"pattern", "regex"} and rules.pattern != counted.pattern:
         raise UsageError(
             f"the counts were split by {counted.pattern}, not by {rules.pattern}",
