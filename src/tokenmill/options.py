@@ -35,6 +35,17 @@ class Option:
         single = get_args(self.type)[0] if self.repeats else self.type
         return get_args(single) if get_origin(single) is Literal else ()
 
+    @property
+    def shown_default(self) -> str:
+        if self.default is None or self.default is False:
+            return ""
+        return ", ".join(self.default) if self.repeats else str(self.default)
+
+    @property
+    def description(self) -> str:
+        choices = f": {', '.join(self.choices)}" if len(self.choices) > 1 else ""
+        return f"{self.help}{choices}{'; repeats' if self.repeats else ''}"
+
     def convert(self, value: object) -> Any:
         """The value in this option's type, from Python or from the command line's text."""
         import msgspec

@@ -34,7 +34,7 @@ class Reading:
 
     text_field: str = option("text", "read", "the field of a record that holds its text", "NAME")
     documents: Literal["file", "line", "paragraph"] = option(
-        "file", "read", "what one document is in plain text; line discards the line end"
+        "file", "read", "what one document is in plain text"
     )
     include: tuple[str, ...] = option(
         (), "read", "read only the files whose name or path matches", "GLOB"
@@ -43,18 +43,18 @@ class Reading:
         (), "read", "leave out the files and folders that match", "GLOB"
     )
     input_format: Literal["auto", "text", "jsonl"] = option(
-        "auto", "read", "the inputs' format; auto goes by name and content"
+        "auto", "read", "the inputs' format, if not told by name and content"
     )
     on_error: Literal["fail", "skip", "replace"] = option(
         "fail",
         "read",
-        "at a bad record: stop, skip and count it, or repair it with U+FFFD where possible",
+        "what to do at a bad record",
     )
     special_text: Literal["auto", "text", "parse", "error"] = option(
         "auto",
         "read",
-        "a special token's spelling in the input is ordinary text, its id, or an error; "
-        "auto is text, except that the end token separates documents in plain-text files",
+        "what a special token's spelling in the input is (auto is text, except that the end "
+        "token separates documents in plain-text files)",
     )
 
 

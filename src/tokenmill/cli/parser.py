@@ -156,17 +156,12 @@ def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
     if option.type is bool:
         group.add_argument(option.flag, action="store_true", help=option.help)
         return
-    notes = [", ".join(option.choices)] if len(option.choices) > 1 else []
-    if option.default not in (None, ()):
-        default = option.default[0] if option.repeats else option.default
-        notes.append(f"default: {default}")
-    if option.repeats:
-        notes.append("repeats")
+    default = f" (default: {option.shown_default})" if option.shown_default else ""
     group.add_argument(
         option.flag,
         action="append" if option.repeats else "store",
         metavar=option.metavar or "NAME",
-        help=(option.help + (f" ({'; '.join(notes)})" if notes else "")).replace("%", "%%"),
+        help=(option.description + default).replace("%", "%%"),
     )
 
 

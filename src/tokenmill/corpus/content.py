@@ -44,7 +44,7 @@ class Peeked(io.BufferedIOBase):
 def _open_gzip(stream: Any) -> Readable:
     from isal import igzip
 
-    return igzip.IGzipFile(fileobj=stream, mode="rb")
+    return igzip.IGzipFile(fileobj=stream, mode="rb")  # type: ignore[no-untyped-call]
 
 
 def _open_zstd(stream: Any) -> Readable:
@@ -91,7 +91,7 @@ _BYTE_ORDER_MARKS = {
 _ANY_MARK = (codecs.BOM_UTF8, *_BYTE_ORDER_MARKS)
 
 # What does not decode becomes a byte that is never UTF-8, to be reported with its line later.
-codecs.register_error("tokenmill.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("tokenmill.mark", lambda error: ("\udcff", error.end))
 
 
 def is_binary(head: bytes) -> bool:

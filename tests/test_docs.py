@@ -1,0 +1,59 @@
+"""The examples in the manual run, page by page, on a small made-up corpus."""
+
+import gzip
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from samples import json_lines, prose, write
+from tokenmill.cli.parser import COMMANDS, parse
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"(?ms)^```(console|python)\n(.*?)^```", page.read_text())
+
+
+@pytest.fixture
+def users_files(documents, tokenizer, monkeypatch):
+    write("corpus.jsonl", json_lines(documents))
+    write("web/part.jsonl.gz", gzip.compress(json_lines(prose(20, seed=1)).encode()))
+    write("src/main.py", "def main():\n    return 0\n" * 9)
+    # Our own tokenizer stands in for the Hub's.
+    monkeypatch.setenv("HF_HUB_CACHE", "hub")
+    write("hub/models--openai-community--gpt2/refs/main", "commit")
+    tokenizer.save("hub/models--openai-community--gpt2/snapshots/commit")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
+def test_examples_run(page, users_files, cli):
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), {})
+            continue
+        for command in re.findall(r"(?m)^\$ tokenmill (.*)", code.replace("\\\n", "")):
+            result = cli(*shlex.split(command))
+            assert result.returncode == 0, f"{command}\n{result.stderr}"
+
+
+@pytest.mark.parametrize("example", [e for command in COMMANDS.values() for e in command.examples])
+def test_examples_in_the_help_parse(example):
+    assert parse(shlex.split(example))[0] == example.split()[0]
+
+
+def test_the_table_of_options_is_current():
+    script = runpy.run_path(ROOT / "scripts/make_option_table.py")
+    assert script["PAGE"].read_text() == script["updated_page"](), (
+        "run scripts/make_option_table.py"
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
