@@ -12,6 +12,7 @@
 
 #include "bpe_segmenter.h"
 #include "bpe_trainer.h"
+#include "digest_set.h"
 #include "json_records.h"
 #include "pattern_splitter.h"
 #include "regex_splitter.h"
@@ -143,6 +144,17 @@ void bind_text(nb::module_& m) {
                           to_numpy(values, read.values_size, std::move(read.values)),
                           to_numpy(std::move(read.starts)), to_numpy(std::move(read.ends)));
   });
+  m.def("find_json_values", [](const nb::bytes& bytes, bool in_array) {
+    Text text = to_text(bytes);
+    return to_numpy(without_gil([&] { return find_json_values(text, in_array); }));
+  });
+  nb::class_<DigestSet>(m, "DigestSet")
+      .def(nb::init<>())
+      .def("add",
+           [](DigestSet& self, const Array<uint64_t>& halves) {
+             return to_numpy(without_gil([&] { return self.add(view(halves)); }));
+           })
+      .def("take_back", &DigestSet::take_back);
   nb::class_<TokenFinder>(m, "TokenFinder")
       .def("__init__",
            [](TokenFinder* self, const std::vector<nb::bytes>& spellings) {
@@ -305,6 +317,7 @@ NB_MODULE(_native, m) {
       .def(nb::init<>())
       .def("watch", [](const StopFlag& self) { watched_flag = self.stopped; })
       .def("set", [](const StopFlag& self) { *self.stopped = true; });
+  m.def("check_interrupt", &check_interrupt);
   bind_text(m);
   bind_splitters(m);
   bind_training(m);

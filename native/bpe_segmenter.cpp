@@ -11,6 +11,7 @@ RankTable::RankTable(std::span<const uint32_t> merges) {
   size_t count = merges.size() / 3, placed = 0;
   if (count >= kNoRank) throw std::domain_error("it has more than 4 million merges");
   do {
+    // On the rare failure, try another hash, and every fourth time a larger table.
     slots_ = Table<uint64_t>(std::bit_ceil(count * 9 / 4 + 16) << (seed_++ / 4));
     std::ranges::fill(slots_, UINT64_MAX);
     placed = 0;
@@ -89,7 +90,7 @@ void BpeSegmenter::merge_in_windows(Text bytes, std::vector<uint32_t>& ids) cons
   size_t base = ids.size();
   size_t done = bytes.size() <= kShortBytes ? bytes.size() : kNewBytes;
   merge(bytes.first(done), ids);
-  for (size_t redo = 2, step = 0; done < bytes.size(); check_interrupt_at(step += 0x101)) {
+  for (size_t redo = 2, window = 0; done < bytes.size(); check_interrupt_at(++window)) {
     size_t kept = ids.size() - std::min(redo, ids.size() - base), start = done;
     for (size_t i = kept; i < ids.size(); ++i) start -= lengths_[ids[i]];
     uint32_t first = ids[kept];
@@ -110,7 +111,8 @@ void BpeSegmenter::merge_in_windows(Text bytes, std::vector<uint32_t>& ids) cons
 
 inline void BpeSegmenter::merge(Text bytes, std::vector<uint32_t>& ids) const {
   if (bytes.size() == 1) return ids.push_back(id_of_byte_[bytes[0]]);
-  bytes.size() <= kShortBytes ? merge_by_scanning(bytes, ids) : merge_by_heap(bytes, ids);
+  if (bytes.size() <= kShortBytes) return merge_by_scanning(bytes, ids);
+  merge_by_heap(bytes, ids);
 }
 
 // Quadratic, but with so little per step that it beats a heap on short stretches.

@@ -15,6 +15,25 @@ uint64_t string_stops(uint64_t bytes) {
   return (low | backslash) & ~bytes & kOnes * 0x80;
 }
 
+// The end of the string, object or array at `p`, or null if it does not end before `end`.
+const uint8_t* value_end(const uint8_t* p, const uint8_t* end) {
+  size_t depth = 0;
+  while (p < end) {
+    uint8_t byte = *p++;
+    depth += (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
+    for (bool open = byte == '"'; open;) {
+      auto* quote = static_cast<const uint8_t*>(std::memchr(p, '"', end - p));
+      if (!quote) return nullptr;
+      size_t backslashes = 0;
+      while (*(quote - backslashes - 1) == '\\') ++backslashes;
+      open = backslashes % 2;
+      p = quote + 1;
+    }
+    if (!depth) return p;
+  }
+  return nullptr;
+}
+
 class Parser {
  public:
   Parser(const std::vector<std::string>& fields, size_t max_depth, JsonFields& result)
@@ -27,7 +46,8 @@ class Parser {
     state_ = RecordState::kGood;
     path_.clear();
     if (peek() == kEnd) return RecordState::kBlank;
-    bool well_formed = peek() == '{' && object(1, true) && peek() == kEnd;
+    bool well_formed =
+        (peek() == '{' ? object(1, true) : peek() == '"' && field_value(0, 1)) && peek() == kEnd;
     return well_formed || state_ == RecordState::kTooDeep ? state_ : RecordState::kMalformed;
   }
   size_t written() const { return out_ - result_.values.get(); }
@@ -40,7 +60,11 @@ class Parser {
     while (p_ < end_ && (*p_ == ' ' || *p_ == '\t' || *p_ == '\r' || *p_ == '\n')) ++p_;
     return p_ < end_ ? *p_ : kEnd;
   }
-  bool take(char wanted) { return peek() == wanted && ++p_; }
+  bool take(char wanted) {
+    bool found = peek() == wanted;
+    p_ += found;
+    return found;
+  }
   bool take_next(std::string_view word) {
     bool found = size_t(end_ - p_) >= word.size() && !std::memcmp(p_, word.data(), word.size());
     p_ += found ? word.size() : 0;
@@ -95,13 +119,16 @@ class Parser {
       holds_fields = true;
       result_.kinds[row_ + i] = uint8_t(ValueKind::kMissing);  // in case the key came before
     }
-    if (field == fields_.size()) return value(depth, holds_fields);
+    return field == fields_.size() ? value(depth, holds_fields) : field_value(field, depth);
+  }
 
+  bool field_value(size_t field, size_t depth) {
     int first = peek();
     const uint8_t* source = p_;
-    result_.starts[row_ + field] = written();
+    size_t start = written();
     if (!(first == '"' ? string() : value(depth, false))) return false;
     if (first != '"') out_ = std::copy(source, p_, out_);
+    result_.starts[row_ + field] = start;
     result_.ends[row_ + field] = written();
     result_.kinds[row_ + field] = uint8_t(first == '"'   ? ValueKind::kString
                                           : first == 'n' ? ValueKind::kNull
@@ -122,7 +149,7 @@ class Parser {
     if (!take_next("0") && !digits()) return false;
     if (take_next(".") && !digits()) return false;
     if (!take_next("e") && !take_next("E")) return true;
-    take_next("+") || take_next("-");
+    if (!take_next("+")) take_next("-");
     return digits();
   }
 
@@ -145,10 +172,12 @@ class Parser {
         std::memcpy(out, &bytes, 8);
         if (stops) {
           size_t plain = std::countr_zero(stops) / 8;
-          p += plain, out += plain;
+          p += plain;
+          out += plain;
           break;
         }
-        p += 8, out += 8;
+        p += 8;
+        out += 8;
       }
       if (p == end || *p < 0x20) return false;
       uint8_t byte = *p++;
@@ -156,14 +185,16 @@ class Parser {
       if (byte != '\\') {
         *out++ = byte;
       } else if (p < end && *p == 'n') {
-        *out++ = '\n', ++p;
+        *out++ = '\n';
+        ++p;
       } else {
         p_ = p;
         out = append_utf8(out, escape());
         p = p_;
       }
     }
-    p_ = p, out_ = out;
+    p_ = p;
+    out_ = out;
     return true;
   }
 
@@ -171,7 +202,8 @@ class Parser {
   uint32_t escape() {
     constexpr std::string_view kNames = "\"\\/bfrt", kMeanings = "\"\\/\b\f\r\t";
     if (size_t i = p_ < end_ ? kNames.find(*p_) : kNames.npos; i != kNames.npos) {
-      return ++p_, kMeanings[i];
+      ++p_;
+      return kMeanings[i];
     }
     int32_t code = code_unit();
     if (code >= 0 && (code & 0xF800) != 0xD800) return code;
@@ -199,7 +231,10 @@ class Parser {
   }
 
   static uint8_t* append_utf8(uint8_t* out, uint32_t code) {
-    if (code < 0x80) return *out = code, out + 1;
+    if (code < 0x80) {
+      *out = code;
+      return out + 1;
+    }
     int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     *out++ = 0xFF80 >> following | code >> 6 * following;
     while (following--) *out++ = 0x80 | (code >> 6 * following & 0x3F);
@@ -236,6 +271,26 @@ JsonFields read_json_fields(const Spans& records, const std::vector<std::string>
   }
   result.values_size = parser.written();
   return result;
+}
+
+std::vector<int64_t> find_json_values(Text text, bool in_array) {
+  auto is_gap = [](uint8_t byte) { return byte <= ' ' || byte == ','; };
+  const uint8_t *p = text.data(), *end = p + text.size();
+  std::vector<int64_t> bounds;
+  while ((p = std::find_if_not(p, end, is_gap)) != end) {
+    const uint8_t* start = p;
+    if (*p == ']' || (*p == '[' && !in_array)) {
+      in_array = *p++ == '[';
+    } else if (*p == '{' || *p == '[' || *p == '"') {
+      p = value_end(p, end);
+    } else {
+      p = std::find_if(p, end, [&](uint8_t byte) { return is_gap(byte) || byte == ']'; });
+      if (p == end) break;
+    }
+    if (!p) break;
+    bounds.insert(bounds.end(), {start - text.data(), p - text.data()});
+  }
+  return bounds;
 }
 
 }  // namespace tokenmill

@@ -24,7 +24,13 @@ struct JsonFields {
 
 // Every record is checked in full, except that UTF-8 is left to the caller. As in Python, NaN and
 // Infinity are numbers and the last of two equal keys wins. `a.b` names the key `b` inside `a`.
+// A record that is just a string is the value of the first field.
 JsonFields read_json_fields(const Spans& records, const std::vector<std::string>& fields,
                             size_t max_depth);
+
+// Finds the whole values at the start of `text`, which is the inside of an array or a series of
+// values. Returns the start and end of each. The array's own brackets count as values, and commas
+// as whitespace. Only brackets and quotes are matched; the rest is for `read_json_fields`.
+std::vector<int64_t> find_json_values(Text text, bool in_array);
 
 }  // namespace tokenmill

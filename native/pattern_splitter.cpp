@@ -154,12 +154,15 @@ size_t PatternSplitter::next_safe_cut(Text text, size_t from) const {
     CodePoint character = decode(&text[at], end);
     // A byte that is not UTF-8 may be part of a character that began outside `text`.
     uint32_t next = character.value == kInvalid ? 0 : kinds_[character.value];
-    bool single_digits = pattern_.max_digits == 1;
-    bool safe = (before & kVisible && next == kBlank) ||
-                (before & kLetter && next & (kNewline | kSymbol) && text[at] != '\'') ||
-                (before & kVisible && next == kNumber && (before != kNumber || single_digits)) ||
-                (before == kNumber && next && next != kNumber) ||
-                (two_before & kVisible && before == kNewline && next & kVisible && text[at] != '/');
+    bool after_visible = before & kVisible, after_digit = before == kNumber;
+    bool blank_begins = after_visible && next == kBlank;
+    bool letters_end = (before & kLetter) && (next & (kNewline | kSymbol)) && text[at] != '\'';
+    bool number_begins =
+        after_visible && next == kNumber && (!after_digit || pattern_.max_digits == 1);
+    bool number_ends = after_digit && next && next != kNumber;
+    bool line_begins =
+        (two_before & kVisible) && before == kNewline && (next & kVisible) && text[at] != '/';
+    bool safe = blank_begins || letters_end || number_begins || number_ends || line_begins;
     if (safe && at >= from) return at;
     two_before = before;
     before = next;

@@ -130,7 +130,10 @@ WordCounter::Words WordCounter::finish() {
     flush(*cache);
   }
   size_t count = 0, bytes = 0;
-  for (const Shard& shard : shards_) count += shard.words(), bytes += shard.bytes();
+  for (const Shard& shard : shards_) {
+    count += shard.words();
+    bytes += shard.bytes();
+  }
   Words words;
   words.bytes.reserve(bytes);
   words.offsets.reserve(count + 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -51,11 +52,17 @@ class WordCounter {
       uint64_t count, offset;
     };
 
-    Slot* home(const WordKey& key) const { return &slots_[key.hash() & (slots_.size() - 1)]; }
+    Slot* home(const WordKey& key) const {
+      return &slots_[mix(key.low, key.high ^ seed_) & (slots_.size() - 1)];
+    }
     Slot* after(Slot* slot) const { return ++slot == slots_.end() ? slots_.begin() : slot; }
     void add(const Spill& spill);
     void grow();
 
+    // Words leave a table in the order of its slots. If the next table hashed them the same way,
+    // they would pile up in it, and adding two tables would take quadratic time.
+    static inline std::atomic<uint64_t> next_seed_;
+    uint64_t seed_ = mix(next_seed_++, 0) >> 8;
     std::mutex mutex_;
     Table<Slot> slots_;
     size_t used_ = 0, bytes_ = 0;

@@ -160,7 +160,10 @@ class WordEncoder {
     for (size_t i = 0; i < texts.size(); ++i) {
       WordGroups groups(splitter_, texts[i], texts.limit());
       cache->encode(groups, segmenter_, ids);
-      if (follows[i] >= 0) *ids.reserve(1) = follows[i], ++ids.size;
+      if (follows[i] >= 0) {
+        *ids.reserve(1) = follows[i];
+        ++ids.size;
+      }
       ends[i] = ids.size;
       check_interrupt_at(i);
     }

@@ -3,14 +3,21 @@ import subprocess
 import sys
 from pathlib import Path
 
-os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false"}
+os.environ |= {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_DATASETS_OFFLINE": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "TOKENIZERS_PARALLELISM": "false",
+}
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import tokenmill
 from samples import prose
+from stand_in_hub import StandInHub
 from tokenmill.corpus import reader
+from tokenmill.corpus.remote import retry
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -78,6 +85,18 @@ def hub_model():
         pytest.skip(f"the Hub cannot be reached ({unreachable[0]})")
 
     return fetch
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """A stand-in Hub on loopback, and no long waits between tries."""
+    with StandInHub() as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HF_TOKEN", "secret")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        monkeypatch.setattr(retry, "WAITS", [0] * 8)
+        yield server
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -43,7 +44,7 @@ def test_the_summary_for_people_and_for_programs(cli, corpus):
     text = cli("build", corpus, "-o", "a", "--vocab-size", 500)
     for expected in (
         "301 used",
-        "1 empty",
+        "empty (1)",
         "bytes per token",
         "--special-text parse",
         "a/train.bin",
@@ -93,6 +94,9 @@ def test_progress_shows_rate_and_time_left(cli, corpus, monkeypatch):
             "corpus.jsonl, line 1: there is no field",
         ),
         ("encode corpus.jsonl -t corpus.jsonl -o out", 1, "not a tokenizer.json"),
+        ("count corpus.jsonl -o new/", 2, "names a folder"),
+        ("count corpus.jsonl -o -", 2, "cannot be"),
+        ("encode corpus.jsonl -o out", 2, "needs a tokenizer"),
         ("show", 2, "show takes"),
         ("show .", 1, "not a finished data set"),
     ],
@@ -107,7 +111,7 @@ def test_mistakes_get_a_message_and_leave_nothing(cli, corpus, arguments, code, 
 def test_show_a_text(cli, tokenizer):
     tokenizer.save("tok")
     shown = cli("show", "-t", "tok", "--", "-z€\n")
-    assert shown.stdout.splitlines()[:2] == ["-|z|||€|\\n", "45 122 226 130 172 10"]
+    assert shown.stdout.splitlines()[:2] == ["-|z|·|·|€|\\n", "45 122 226 130 172 10"]
     parsed = json.loads(
         cli("show", "-t", "tok", f"z{EOT}", "--special-text", "parse", "--json").stdout
     )
@@ -180,6 +184,17 @@ def test_a_signal_stops_the_job_and_leaves_nothing(program, number, code):
         assert process.wait(30) == code
         assert b"Traceback" not in process.stderr.read()
     assert os.listdir() == []
+
+
+def test_a_closed_or_full_stream_is_no_traceback(program, tokenizer):
+    tokenizer.save("tok")
+    for command in ("show -t tok text >/dev/full", "count - -o a <&-"):
+        result = subprocess.run(f"{shlex.join(program)} {command}", shell=True, capture_output=True)
+        assert (result.returncode, result.stderr[:7], result.stderr.count(b"\n")) == (
+            1,
+            b"error: ",
+            2,
+        )
 
 
 def test_ctrl_c_reaches_the_native_trainer():

@@ -46,7 +46,7 @@ def test_a_count_file_is_plain_parquet_and_repeats(documents, small_units):
 
 def test_counts_add_and_scale_in_64_bits():
     big = WordCounts.from_dict({"a": 2**60 + 1, "b" * 20: 2**40, "c": 1})
-    total = big + WordCounts.from_dict({b"b" * 20: 1, b"\xff": 2})
+    total = sum([big, WordCounts.from_dict({b"b" * 20: 1, b"\xff": 2})])
     assert dict(total.items()) == {b"a": 2**60 + 1, b"b" * 20: 2**40 + 1, b"\xff": 2, b"c": 1}
     assert dict(big.scaled(3).items())[b"a"] == 3 * 2**60 + 3
     assert dict(WordCounts.from_dict({"a": 10, "b": 1}).scaled(0.3).items()) == {b"a": 3}

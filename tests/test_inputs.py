@@ -7,7 +7,7 @@ import pytest
 
 import tokenmill
 from samples import read, write
-from tokenmill import InputError, TokenmillWarning, UsageError
+from tokenmill import InputError, OutputError, TokenmillWarning, UsageError
 
 TREE = ["a.py", "b.txt", "lib/c.py", "lib/tests/d.py", "lib.txt", "tests/e.py"]
 
@@ -45,10 +45,15 @@ def test_what_is_not_read_is_counted(tokenizer):
     os.symlink("nowhere", "in/link")
     os.symlink(".", "in/loop")
     os.mkfifo("in/pipe")
-    with pytest.warns(TokenmillWarning, match=r"3 files not read.*image\.png"):
+    with pytest.warns(TokenmillWarning, match=r"4 files not read.*image\.png"):
         texts, counts = read("in", tokenizer)
     assert texts == ["text"]
-    assert counts["skipped_files"] == {"binary": 1, "broken link": 1, "not a regular file": 1}
+    assert counts["skipped_files"] == {
+        "binary": 1,
+        "broken link": 1,
+        "folder read already": 1,
+        "not a regular file": 1,
+    }
     with pytest.raises(InputError, match=r"image\.png is a binary file"):
         read("in/image.png", tokenizer)
 
@@ -77,9 +82,13 @@ def test_earlier_output_inside_the_input_is_not_read(tokenizer, output):
 
 
 def test_an_input_is_never_overwritten():
+    write("in/a.txt", "text")
+    for inputs in ("in", "in/a.txt"):
+        with pytest.raises(OutputError, match="not a file of tokenmill's"):
+            tokenmill.count(inputs, "in/a.txt", overwrite=True)
+    assert Path("in/a.txt").read_text() == "text"
     with pytest.raises(InputError, match="both an input and an output"):
-        tokenmill.count(write("a.txt", "text"), "a.txt", overwrite=True)
-    assert Path("a.txt").read_text() == "text"
+        tokenmill.train(write("out/tokenizer.json", "{}"), "out", overwrite=True)
 
 
 @pytest.mark.parametrize(
@@ -107,16 +116,17 @@ def test_texts_are_an_iterable_of_str_or_bytes(tokenizer):
     ]:
         with pytest.raises(InputError, match=message):
             tokenmill.count(texts=texts)
-    for arguments in ({"texts": "one text"}, {}, {"inputs": [1]}):
+    for arguments in ({"texts": "one text"}, {"texts": {"text": ["a"]}}, {}, {"inputs": [1]}):
         with pytest.raises(UsageError):
             tokenmill.count(**arguments)
 
 
-def test_an_error_of_the_callers_iterable_is_passed_on():
+@pytest.mark.parametrize("kind", [KeyError, FileNotFoundError, ConnectionResetError])
+def test_an_error_of_the_callers_iterable_is_passed_on(kind):
     def texts():
         yield "fine"
-        raise KeyError("theirs")
+        raise kind("theirs")
 
-    with pytest.raises(KeyError, match="theirs"):
+    with pytest.raises(kind, match="theirs"):
         tokenmill.train(texts=texts(), output="out")
     assert not os.path.exists("out")

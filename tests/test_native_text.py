@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import twins
 from samples import strings_of
 from tokenmill import _native
-from tokenmill.corpus.readers.json_lines import Kind, State
+from tokenmill.corpus.readers.json_records import State
+from tokenmill.corpus.records import Kind
 from tokenmill.spans import Spans
 from tokenmill.text.added_tokens import Finder
 
@@ -59,8 +60,9 @@ def test_spans_outside_their_buffer_are_refused():
 
 
 def native_field(line, field):
-    states, kinds, values, starts, ends = _native.read_json_fields(Spans.of([line]), [field], 512)
-    return State(states[0]), Kind(kinds[0]), Spans(values, starts, ends)[0]
+    lines = Spans.of([json.dumps({field: "an earlier line"}).encode(), line])
+    states, kinds, values, starts, ends = _native.read_json_fields(lines, [field], 512)
+    return State(states[1]), Kind(kinds[1]), Spans(values, starts[1:], ends[1:]).joined()
 
 
 keys = st.sampled_from(["text", "a", "é", 'q"'])

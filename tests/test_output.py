@@ -48,6 +48,26 @@ def test_someone_elses_manifest_is_never_replaced(tokenizer):
         tokenmill.encode(texts=["a"], tokenizer=tokenizer, output="out", overwrite=True)
 
 
+def test_someone_elses_token_file_is_never_replaced(tokenizer):
+    write("out/train.bin", "from another script")
+    with pytest.raises(OutputError, match="not a file of tokenmill's"):
+        tokenmill.encode(texts=["a"], tokenizer=tokenizer, output="out", overwrite=True)
+
+
+def test_an_output_in_the_home_folder(tokenizer, monkeypatch):
+    monkeypatch.setenv("HOME", os.path.abspath("home"))
+    tokenizer.save("~/tok")
+    assert tokenmill.encode(texts=["a"], tokenizer="~/tok", output="~/out").tokenizer == tokenizer
+    assert os.listdir() == ["home"]
+
+
+def test_a_folder_with_two_tokenizers_is_ambiguous(documents):
+    tokenmill.build(texts=documents, output="out", vocab_size=300)
+    tokenmill.train(texts=documents, output="out", vocab_size=400)
+    with pytest.raises(InputError, match="two tokenizers"):
+        tokenmill.load("out")
+
+
 @pytest.mark.parametrize("output", ["file", "file/below", "/proc/nowhere"])
 def test_an_unwritable_output_fails_before_the_work(output):
     write("file", "")

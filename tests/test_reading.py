@@ -1,32 +1,23 @@
 """Text and JSON Lines, however they are stored and however the work is divided."""
 
-import bz2
 import gzip
 import json
-import lzma
 import random
 import re
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
 import tokenmill
+from containers import COMPRESSORS
 from samples import ASCII_PARTS, EOT, OTHER_PARTS, SCANNED, json_lines, random_text, read, write
 from tokenmill import InputError, TokenmillWarning
 from tokenmill.corpus import reader, records
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.progress import Progress
-from tokenmill.recipe import Recipe
+from tokenmill.recipe.schema import Recipe, Source
 from tokenmill.text.rules import TextRules
 from tokenmill.workers import Workers
-
-COMPRESSORS = {
-    "gzip": gzip.compress,
-    "zstd": lambda data: pa.compress(data, "zstd", asbytes=True),
-    "xz": lzma.compress,
-    "bzip2": bz2.compress,
-}
 
 
 def text_documents(text, documents):
@@ -44,6 +35,7 @@ def text_documents(text, documents):
 
 
 @pytest.mark.parametrize("mode", ["file", "line", "paragraph"])
+@pytest.mark.filterwarnings("ignore:.*CR alone")
 @pytest.mark.parametrize("stored", ["plain", "gzip", "small files"])
 def test_chunked_equals_whole(mode, stored, tokenizer, monkeypatch):
     rng = random.Random(10)
@@ -75,7 +67,7 @@ def test_one_huge_line_is_shared_out_and_counted_as_a_whole(pattern, name, docum
     assert list(tokenmill.count(name, pattern=pattern).items()) == whole
     recipe = Recipe(pattern=pattern)
     with Workers(2) as workers:
-        batches = Corpus([name], None, recipe, TextRules.of(recipe)).batches(
+        batches = Corpus([Source("", (name,))], None, recipe, TextRules.of(recipe)).batches(
             workers, Progress(), ""
         )
         assert max(batch.documents.lengths.sum() for batch in batches) <= 2048
@@ -113,6 +105,21 @@ def test_json_lines_as_people_save_them(
     monkeypatch.setattr(reader, "UNIT_BYTES", unit_bytes)
     write(name, SAVED_AS[saved_as](json_lines(documents[:12])))
     assert read(name, tokenizer)[0] == documents[:12]
+
+
+def test_json_lines_are_not_mistaken_for_text(tokenizer):
+    long = ["word " * 20_000, "short"]
+    for name in ("a.jsonl.1", "a.shard", "a.txt"):
+        texts = long[::-1] if name == "a.txt" else long
+        assert read(write(name, json_lines(texts[:1] * 2)), tokenizer)[0] == texts[:1] * 2
+    with pytest.raises(InputError, match="Did you mean text"):
+        read(write("b.shard", json_lines("ab")), tokenizer, text_field="txt")
+    assert read(write("minified.map", '{"version":3}'), tokenizer)[0] == ['{"version":3}']
+
+
+def test_old_mac_line_ends_get_a_warning(tokenizer):
+    with pytest.warns(TokenmillWarning, match="CR alone"):
+        assert read(write("a.txt", "a\rb\rc"), tokenizer, documents="line")[0] == ["a\rb\rc"]
 
 
 def test_other_fields_may_be_anything(tokenizer):

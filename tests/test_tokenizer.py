@@ -98,12 +98,14 @@ def test_a_specials_spelling_is_text_unless_parsed(tokenizer):
 
 
 def test_a_special_outside_ascii_decodes_to_itself(documents):
-    trained = tokenmill.train(texts=documents, vocab_size=300, special=["<é>", "<a b>"])
+    with pytest.warns(tokenmill.TokenmillWarning, match="garble '<é>'"):
+        trained = tokenmill.train(texts=documents, vocab_size=300, special={"<é>", "<a b>"})
+    assert list(trained.special_tokens) == [EOT, "<a b>", "<é>"]
     assert trained.decode(trained.encode("<é><a b>", special_text="parse")) == "<é><a b>"
 
 
 def test_decoding_refuses_what_is_not_an_id(tokenizer):
-    for ids in ([700], [-1], [1.5], [[1, 2]]):
+    for ids in ([700], [-1], [1.5], [[1, 2]], [[1], [1, 2]]):
         with pytest.raises(InputError):
             tokenizer.decode(ids)
     assert tokenizer.decode([]) == ""

@@ -26,6 +26,9 @@ class StopFlag:
         """Make native calls on this thread raise once the flag is set."""
     def set(self) -> None: ...
 
+def check_interrupt() -> None:
+    """Raise if the job that this thread works for has been stopped."""
+
 def valid_prefixes(texts: _Spans) -> _Offsets:
     """How many leading bytes of each text are well-formed UTF-8."""
 
@@ -36,6 +39,16 @@ def read_json_fields(
     records: _Spans, fields: Sequence[str], max_depth: int
 ) -> tuple[_Bytes, _Bytes, _Bytes, _Offsets, _Offsets]:
     """Each record's state; then, per record and field, the value's kind, buffer, start and end."""
+
+def find_json_values(text: bytes, in_array: bool) -> _Offsets:
+    """Flat (start, end) pairs of the whole values at the start of `text`, and of array brackets."""
+
+class DigestSet:
+    def __init__(self) -> None: ...
+    def add(self, halves: NDArray[np.uint64]) -> _Bytes:
+        """Whether each digest, given as two halves, is new. For one thread only."""
+    def take_back(self, count: int) -> None:
+        """Forget the last `count` new digests of the latest `add`."""
 
 class TokenFinder:
     def __init__(self, spellings: Sequence[bytes]) -> None: ...

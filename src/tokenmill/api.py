@@ -47,7 +47,7 @@ def train(
     output: PathLike | None = None,
     *,
     texts: Texts = None,
-    counts: Counts = None,
+    counts: Counts | None = None,
     **options: object,
 ) -> Tokenizer:
     """Train a tokenizer on files, `texts` or `counts`, and save it in `output` if given."""
@@ -64,10 +64,10 @@ def encode(
     **options: object,
 ) -> TokenDataset:
     """Encode files or `texts` into the folder `output`, and return its training split."""
-    if tokenizer is None or output is None:
-        raise UsageError("encode needs a tokenizer and an output folder")
+    if output is None:
+        raise UsageError("encode needs an output folder")
     with _running("encode", inputs, texts, options) as run:
-        return run_encode(run, tokenizer, output)
+        return run_encode(run, output, tokenizer)
 
 
 def build(
@@ -90,6 +90,7 @@ def show(
     text: str | bytes | None = None,
     *,
     special_text: SpecialText = "text",
+    split: str = "train",
     start: int = 0,
     count: int = 3,
     whole: bool = False,
@@ -101,7 +102,7 @@ def show(
     elif isinstance(source, Tokenizer):
         raise UsageError("show needs a text for a tokenizer")
     else:
-        dataset = source if isinstance(source, TokenDataset) else TokenDataset(source)
+        dataset = source if isinstance(source, TokenDataset) else TokenDataset(source, split)
         show_dataset(dataset, start, count, whole, as_json=False)
 
 
@@ -109,11 +110,11 @@ def show(
 def _running(
     command: str, inputs: Inputs, texts: Texts, options: dict[str, object]
 ) -> Iterator[Run]:
-    with Run(command, inputs, texts, {"quiet": True} | options) as run:
+    with Run(command, inputs, texts, {"quiet": not options.get("verbose")} | options) as run:
         if not run.settings.quiet:
             run.progress = terminal_progress()
         yield run
     for message in run.summary.warnings:
         warnings.warn(message, TokenmillWarning, stacklevel=4)
     if not run.settings.quiet:
-        print_summary(run.summary, sys.stdout)
+        print_summary(run.summary, sys.stdout, run.settings.verbose)

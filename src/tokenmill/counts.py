@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 from tokenmill import _native
 from tokenmill.errors import InputError, UsageError, reading
 from tokenmill.options import convert_all, options_of
-from tokenmill.output import PathLike, staged
-from tokenmill.recipe import Recipe
+from tokenmill.output import PathLike, output_file, staged
+from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Spans
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.patterns import pattern_for
 from tokenmill.text.rules import TextRules, to_utf8
+from tokenmill.workers import interruptible
 
 FORMAT_VERSION = 1
+_ROWS_PER_GROUP = 1 << 19
 _STAMP_KEY = b"tokenmill"
 _COUNT_AGAIN = "Make it again with `tokenmill count`."
 
@@ -32,6 +35,7 @@ class _Stamp(msgspec.Struct):
     unicode: str = "16.0"
     eos: str | None = None
     specials: list[str] = []
+    recipe: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +85,10 @@ class WordCounts:
     def __add__(self, other: "WordCounts") -> "WordCounts":
         return self._sum([self, other]) if isinstance(other, WordCounts) else NotImplemented
 
+    def __radd__(self, zero: int) -> "WordCounts":
+        """So that `sum` works."""
+        return self if zero == 0 else NotImplemented
+
     def __repr__(self) -> str:
         return f"<WordCounts: {len(self):,} distinct of {self.total:,}, {self._rules.pattern}>"
 
@@ -104,32 +112,46 @@ class WordCounts:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write Parquet with the columns `word` (bytes) and `count`, in the order of `items`."""
-        path = Path(path)
-        with staged(path.parent, [path.name], overwrite) as stage:
+        path = output_file(path)
+        with staged(path.parent, [path.name], overwrite, is_foreign) as stage:
             self._write(stage / path.name)
 
-    def _write(self, path: Path) -> None:
+    def _write(self, path: Path, recipe: dict[str, Any] | None = None) -> None:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         rules = self._rules
         stamp = _Stamp(
-            FORMAT_VERSION, rules.pattern.regex, eos=rules.eos, specials=[*rules.specials]
+            FORMAT_VERSION,
+            rules.pattern.regex,
+            eos=rules.eos,
+            specials=[*rules.specials],
+            recipe=recipe,
         )
         table = pa.table({"word": self._words.to_arrow(), "count": self._counts})
-        table = table.sort_by([("count", "descending"), ("word", "ascending")])
+        table = interruptible(
+            partial(table.sort_by, [("count", "descending"), ("word", "ascending")])
+        )
         table = table.replace_schema_metadata({_STAMP_KEY: msgspec.json.encode(stamp)})
-        with path.open("wb") as file:
-            pq.write_table(
-                table, file, compression="zstd", use_dictionary=["count"], write_page_checksum=True
-            )
+        with (
+            path.open("wb") as file,
+            pq.ParquetWriter(
+                file,
+                table.schema,
+                compression="zstd",
+                use_dictionary=["count"],
+                write_page_checksum=True,
+            ) as writer,
+        ):
+            for start in range(0, len(table), _ROWS_PER_GROUP):
+                writer.write_table(table.slice(start, _ROWS_PER_GROUP))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with reading(path), open(path, "rb") as file:
+        with reading(path), Path(path).expanduser().open("rb") as file:
             try:
                 parquet = pq.ParquetFile(file, page_checksum_verification=True)
                 rules = _read_stamp(path, parquet.schema_arrow.metadata or {})
@@ -142,6 +164,17 @@ class WordCounts:
         if words.null_count or counts.null_count:
             raise InputError(f"{path} has null words or counts", _COUNT_AGAIN)
         return cls(Spans.from_arrow(words), counts.to_numpy(), rules)
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether the file at `path` is something other than a count file."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return path.stat().st_size > 0 and _STAMP_KEY not in (pq.read_schema(path).metadata or {})
+    except (pa.ArrowException, OSError):
+        return True
 
 
 def _read_stamp(path: PathLike, metadata: Mapping[bytes, bytes]) -> TextRules:

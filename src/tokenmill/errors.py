@@ -53,6 +53,22 @@ def reading(name: object) -> Iterator[None]:
         raise unreadable(name, error) from error
 
 
+@contextmanager
+def damaged(name: str, format_name: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Blame a library's errors, of these kinds or the usual ones, on the file that it reads."""
+    blamed: tuple[type[Exception], ...] = (EOFError, OSError, UnicodeError, *kinds)
+    try:
+        yield
+    except (TokenmillError, MemoryError):
+        raise
+    except blamed as error:
+        state = "cut off" if isinstance(error, EOFError) else "cut off or damaged"
+        raise InputError(
+            f"{name}: the {format_name} data is {state} ({str(error).strip()})",
+            "Copy or download the file again.",
+        ) from error
+
+
 def unreadable(name: object, error: OSError) -> InputError:
     return InputError(
         f"{name}: cannot be read: {error.strerror or error}", "Check the path and its permissions."

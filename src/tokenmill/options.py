@@ -21,6 +21,7 @@ class Option:
     metavar: str = ""
     parse: Callable[[str], Any] | None = None
     check: tuple[Callable[[Any], bool], str] | None = None
+    none_unsets: bool = True  # so that a flag can take back what a preset has set
 
     @property
     def flag(self) -> str:
@@ -50,8 +51,9 @@ class Option:
         """The value in this option's type, from Python or from the command line's text."""
         import msgspec
 
-        if self.repeats and isinstance(value, str):
-            value = [value]
+        value = self._spread(value) if self.repeats else value
+        if value == "none" and self.default is None and self.none_unsets:
+            return None
         self._check_choices(value if isinstance(value, list | tuple) else [value])
         try:
             if self.parse and isinstance(value, str):
@@ -66,6 +68,16 @@ class Option:
             reason = str(error).replace("`", "").replace("Expected", "expected")
             raise UsageError(f"{self.flag} cannot be {value!r}: {reason}") from None
         return converted
+
+    def _spread(self, value: object) -> object:
+        """One value stands for a list of it, and choices may be joined by commas."""
+        values = [value] if isinstance(value, str) else [] if value is None else value
+        if isinstance(values, set | frozenset):  # whose order changes from run to run
+            values = sorted(values, key=str)
+        if not (self.choices and isinstance(values, list | tuple)):
+            return values
+        names = [name.strip() for item in values for name in str(item).split(",")]
+        return [name for name in names if name not in ("", "none")]
 
     def _check_choices(self, values: Iterable[object]) -> None:
         for value in values:
@@ -103,5 +115,5 @@ def flag_of(name: str) -> str:
 
 
 def between(lowest: int, highest: int = 2**63 - 1) -> tuple[Callable[[int], bool], str]:
-    limits = f"{lowest:,} to {highest:,}" if highest < 2**63 - 1 else f"at least {lowest:,}"
+    limits = f"{lowest:,} to {f'{highest:,}' if highest < 2**63 - 1 else '2^63 - 1'}"
     return (lambda value: lowest <= value <= highest), limits

@@ -5,33 +5,63 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from tokenmill.errors import OutputError
+from tokenmill.errors import OutputError, UsageError
 
 PathLike = str | os.PathLike[str]
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_ERRORS = (*_DISK_FULL, errno.EIO, errno.EROFS, errno.ESTALE)
+
+
+def output_path(path: PathLike) -> Path:
+    if os.fspath(path) in ("", "-") or "://" in os.fspath(path):
+        raise UsageError(f"the output cannot be {os.fspath(path)!r}", "Name a local path.")
+    return Path(path).expanduser()
+
+
+def output_file(path: PathLike) -> Path:
+    if os.fspath(path).endswith(("/", ".")):
+        raise UsageError(f"the output {path} names a folder", "Name a file, such as words.parquet.")
+    return output_path(path)
 
 
 @contextmanager
-def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
+def staged(
+    folder: Path,
+    names: Sequence[str],
+    overwrite: bool,
+    is_foreign: Callable[[Path], bool] | None = None,
+) -> Iterator[Path]:
     """Lend an empty folder, and on success move `names` from there into `folder`.
 
     The last name is the one that marks the output as finished: it is the first to go and the last
-    to arrive. Nothing else in `folder` is touched, and a failure leaves it as it was.
+    to arrive. Nothing else in `folder` is touched, and a failure leaves it as it was. Not even
+    `overwrite` replaces a file that `is_foreign`.
     """
-    with _explained(folder), ExitStack() as cleanup:
-        _make_folders(folder, cleanup)
-        stage = _Stage(folder, folder / f".{names[-1]}.partial")
-        stage.claim(cleanup)
-        for name in reversed(names):
-            _check_target(folder / name, overwrite)
-        yield stage.new
-        stage.commit(names)
+    stage = _Stage(folder, folder / f".{names[-1]}.partial")
+    with ExitStack() as cleanup:
+        with _explained(folder):
+            _make_folders(folder, cleanup)
+            stage.claim(cleanup)
+            for name in reversed(names):
+                _check_target(folder / name, overwrite, is_foreign)
+        # The caller's own code runs in here too, and its errors are not the output's.
+        with _explained(
+            folder, lambda e: e.errno in _DISK_ERRORS or str(stage.new) in str(e.filename)
+        ):
+            yield stage.new
+        with _explained(folder):
+            stage.commit(names)
 
 
-def _check_target(path: Path, overwrite: bool) -> None:
+def _check_target(path: Path, overwrite: bool, is_foreign: Callable[[Path], bool] | None) -> None:
+    if is_foreign and path.is_file() and is_foreign(path):
+        raise OutputError(
+            f"{path} is not a file of tokenmill's", "Move it, or choose another output."
+        )
     if path.is_dir():
         raise OutputError(f"{path} is a folder", "Move it, or choose another output.")
     if path.parent.exists() and not path.parent.is_dir():
@@ -43,11 +73,13 @@ def _check_target(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def _explained(folder: Path, applies: Callable[[OSError], bool] = bool) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if not applies(error):
+            raise
+        full = error.errno in _DISK_FULL
         raise OutputError(
             f"{folder}: cannot be written: {error.strerror or error}",
             "Free some space, or choose another disk." if full else "Choose a writable folder.",

@@ -36,18 +36,27 @@ class Spans:
         return cls.between(np.frombuffer(b"".join(texts), np.uint8), offsets)
 
     @classmethod
+    def empty(cls, count: int) -> Self:
+        """So many empty texts."""
+        return cls.between(np.empty(0, np.uint8), np.zeros(count + 1, np.int64))
+
+    @classmethod
     def between(cls, data: Bytes, offsets: Offsets) -> Self:
         return cls(data, offsets[:-1], offsets[1:])
 
     @classmethod
     def from_arrow(cls, array: "pa.Array") -> Self:
-        """A view of an array of strings or bytes that has no nulls."""
+        """A view of an array of strings or bytes. Where it is null, the text may be anything."""
         import pyarrow as pa
 
-        array = array.cast(pa.large_binary())
+        narrow = array.type in (pa.string(), pa.binary())
+        if not narrow and array.type != pa.large_string():
+            array = array.cast(pa.large_binary())
         _, offsets, data = array.buffers()
-        bounds = np.frombuffer(offsets or bytes(8), np.int64)[array.offset :][: len(array) + 1]
-        return cls.between(np.frombuffer(data or b"", np.uint8), bounds)
+        bounds = np.frombuffer(offsets or bytes(8), np.uint8)
+        width = 4 if narrow else 8
+        bounds = bounds[width * array.offset :][: width * (len(array) + 1)].view(f"i{width}")
+        return cls.between(np.frombuffer(data or b"", np.uint8), bounds.astype(np.int64))
 
     def to_arrow(self) -> "pa.Array":
         import pyarrow as pa

@@ -4,6 +4,16 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
+@dataclass(frozen=True)
+class Probe:
+    """A text that came back from a round trip as it went in."""
+
+    name: str
+    text: str
+    tokens: list[str]
+    ids: list[int]
+
+
 @dataclass
 class Summary:
     command: str
@@ -16,8 +26,10 @@ class Summary:
     words: int | None = None
     distinct_words: int | None = None
     pattern: str | None = None
+    vocab_shares: dict[str, float] | None = None
     vocab_size: int | None = None
     special_tokens: dict[str, int] | None = None
+    probes: list[Probe] | None = None
     # Encoding.
     tokens: int | None = None
     bytes_per_token: float | None = None

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from tokenmill.errors import InputError, UsageError
 from tokenmill.formats import hugging_face
 from tokenmill.formats.definition import Definition
 from tokenmill.formats.locate import locate
-from tokenmill.output import PathLike, staged
+from tokenmill.output import PathLike, output_path, staged
 from tokenmill.spans import Spans, offsets_of
 from tokenmill.text.added_tokens import Finder
 from tokenmill.text.rules import NO_TOKEN, to_utf8
@@ -46,11 +45,8 @@ class Tokenizer:
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write tokenizer.json and tokenizer_config.json, which transformers opens too."""
-        with staged(Path(folder), hugging_face.FILES, overwrite) as stage:
-            self._write(stage)
-
-    def _write(self, folder: Path) -> None:
-        hugging_face.write(self._definition, folder)
+        with staged(output_path(folder), hugging_face.FILES, overwrite) as stage:
+            hugging_face.write(self._definition, stage)
 
     def __len__(self) -> int:
         return len(self._definition.tokens)
@@ -126,6 +122,8 @@ class Tokenizer:
         """The ids of many texts, as arrays. A large batch is shared among the usable cores."""
         if isinstance(texts, str | bytes):
             raise UsageError("encode_batch takes many texts", "For one, use encode.")
+        if workers is not None and workers < 1:
+            raise UsageError(f"workers cannot be {workers}")
         documents = Spans.of([to_utf8(text, "a text of the batch") for text in texts])
         parse = self._parses_specials(special_text, documents)
         tasks = np.flatnonzero(np.diff(documents.starts // _BYTES_PER_TASK)) + 1
@@ -170,7 +168,10 @@ class Tokenizer:
         return self.decode_bytes(ids).decode(errors=errors)
 
     def decode_bytes(self, ids: ArrayLike) -> bytes:
-        array = np.atleast_1d(ids)
+        try:
+            array = np.atleast_1d(ids)
+        except ValueError:  # lists of several lengths
+            array = np.empty((1, 1))
         if not array.size:
             return b""
         if array.ndim != 1 or array.dtype.kind not in "iu":

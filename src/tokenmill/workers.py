@@ -2,9 +2,11 @@
 
 import math
 import os
+import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -12,6 +14,27 @@ from tokenmill import _native
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 0.4
+
+
+def interruptible(call: Callable[[], Result]) -> Result:
+    """Make a call that cannot be interrupted on a thread that nobody has to wait for."""
+    result: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except Exception as error:
+            result.set_exception(error)
+
+    _native.check_interrupt()
+    threading.Thread(target=run, daemon=True).start()
+    while wait([result], POLL_SECONDS).not_done:
+        _native.check_interrupt()
+    return result.result()
 
 
 def usable_cores() -> int:
@@ -30,16 +53,30 @@ class Workers:
     def __init__(self, count: int | None) -> None:
         self.count = count or usable_cores()
         self._stop = _native.StopFlag()
-        self._threads = ThreadPoolExecutor(self.count, "tokenmill", initializer=self._stop.watch)
+        self._threads = ThreadPoolExecutor(self.count, "tokenmill", initializer=self._enrol)
+        self._started: list[threading.Thread] = []
+
+    def _enrol(self) -> None:
+        self._stop.watch()
+        self._started.append(threading.current_thread())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stop.set()
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        # One that is inside another library's long call is left to end by itself.
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for thread in self._started:
+            thread.join(max(0, deadline - time.monotonic()))
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(
+        self,
+        work: Callable[[Item], Result],
+        items: Iterable[Item],
+        may_run_ahead: Callable[[], bool] = lambda: True,
+    ) -> Generator[Result]:
         """Yield `work(item)` for each item in order, a bounded number of items ahead.
 
         Errors come in order too, so which one is seen does not depend on the worker count.
@@ -48,7 +85,7 @@ class Workers:
         try:
             for future in self._submit(work, items):
                 pending.append(future)
-                if len(pending) > self.count + 2:
+                while len(pending) > self.count + 2 or (pending and not may_run_ahead()):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -11,9 +11,11 @@ from tokenmill.errors import UsageError
 from tokenmill.jobs.build import run_build
 from tokenmill.jobs.count import run_count
 from tokenmill.jobs.encode import run_encode
+from tokenmill.jobs.preview import run_preview
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.show import show_dataset, show_text
 from tokenmill.jobs.train import run_train
+from tokenmill.recipe.files import preset_names, preset_path
 from tokenmill.terminal.bars import terminal_progress
 from tokenmill.terminal.report import print_summary
 from tokenmill.terminal.style import YELLOW, notice
@@ -28,20 +30,41 @@ _JOBS: dict[str, Callable[..., object]] = {
 
 def execute(command: str, values: dict[str, Any]) -> None:
     inputs, as_json = values.pop("inputs"), values.pop("json", False)
+    if command == "presets":
+        _presets(inputs)
+        return
     if command == "show":
         _show(inputs, as_json, **values)
         return
     arguments = {key: values.pop(key) for key in ("output", "tokenizer", "counts") if key in values}
+    dry_run, preview = values.pop("dry_run", False), None
+    if not dry_run and "output" not in arguments:
+        raise UsageError(f"{command} needs -o/--output", f"See `tokenmill {command} --help`.")
     with Run(command, inputs, None, values) as run:
         if not run.settings.quiet:
             run.progress = terminal_progress()
-        _JOBS[command](run, **arguments)
+        if dry_run:
+            preview = run_preview(run, arguments.get("tokenizer"), arguments.get("counts"))
+        else:
+            _JOBS[command](run, **arguments)
     for message in run.summary.warnings:
         notice("warning", YELLOW, message, sys.stderr)
     if as_json:
-        print(json.dumps(run.summary.to_dict()))
+        print(json.dumps(preview or run.summary.to_dict()))
+    elif preview:
+        from tokenmill.terminal.preview import print_preview
+
+        print_preview(preview, sys.stdout)
     elif not run.settings.quiet:
-        print_summary(run.summary, sys.stdout)
+        print_summary(run.summary, sys.stdout, run.settings.verbose)
+
+
+def _presets(names: list[str]) -> None:
+    for name in names:
+        print(preset_path(name).read_text(), end="")
+    for name in [] if names else preset_names():
+        purpose = preset_path(name).read_text().partition("\n")[0].removeprefix("# ")
+        print(f"{name:14}{purpose}")
 
 
 def _show(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 from tokenmill import __version__
 from tokenmill.errors import UsageError, suggest
 from tokenmill.options import Option, options_of
-from tokenmill.recipe import STAGES, STAGES_OF_COMMAND, Recipe, RunSettings
+from tokenmill.recipe.schema import STAGES, STAGES_OF_COMMAND, Recipe, RunSettings
 
 
 class Command(NamedTuple):
@@ -25,6 +25,7 @@ COMMANDS = {
             "build corpus.jsonl -o data",
             "build src/ --include '*.py' --vocab-size 16k -o data",
             "build books.txt.gz --documents paragraph -o data",
+            "build hf://datasets/OWNER/NAME --where 'score >= 3' --max-bytes 1GB -o data",
         ],
     ),
     "count": Command(
@@ -37,6 +38,7 @@ COMMANDS = {
         "(INPUT... | --counts FILE...) -o DIR",
         [
             "train corpus.jsonl --vocab-size 50k --special '<|pad|>' -o tokenizer",
+            "train --preset fineweb-edu -o tokenizer",
             "train --counts web.parquet code.parquet -o tokenizer",
         ],
     ),
@@ -52,6 +54,11 @@ COMMANDS = {
         "show a text's tokens, or a data set's documents",
         "(-t TOKENIZER TEXT | DIR)",
         ["show -t data 'Hello, world!'", "show data --split val --count 10"],
+    ),
+    "presets": Command(
+        "list the built-in recipes, or print one",
+        "[NAME]",
+        ["presets", "presets fineweb-edu"],
     ),
 }
 _TOKENIZER_HELP = "a tokenizer.json, a tokenizer's or data set's folder, or a Hub model's name"
@@ -102,7 +109,7 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 
 
 def _main_parser() -> _Parser:
-    commands = "\n".join(f"  {name:8}{command.purpose}" for name, command in COMMANDS.items())
+    commands = "\n".join(f"  {name:9}{command.purpose}" for name, command in COMMANDS.items())
     description = (
         f"Raw text in, a tokenizer and training-ready token files out.\n\ncommands:\n{commands}\n\n"
         "Each command has its own --help."
@@ -119,6 +126,8 @@ def command_parser(name: str) -> _Parser:
     parser = _Parser(f"tokenmill {name}", command.usage, purpose, command.examples)
     if name == "show":
         _add_show_arguments(parser)
+    elif name == "presets":
+        parser.add_argument("inputs", nargs="*", default=[], metavar="NAME", help="a preset")
     else:
         _add_job_arguments(parser, name)
     return parser
@@ -130,13 +139,13 @@ def _add_job_arguments(parser: _Parser, command: str) -> None:
         nargs="*",
         default=[],
         metavar="INPUT",
-        help="a file, a folder, a glob, or - for standard input: plain text or JSON Lines, "
-        "compressed or not",
+        help="a file, a folder, a glob, a URL (hf://datasets/OWNER/NAME too), or - for standard "
+        "input: text, JSON, CSV, Parquet or Arrow, compressed, archived or not",
     )
     target = "FILE" if command == "count" else "DIR"
-    parser.add_argument("-o", "--output", required=True, metavar=target, help="where to write")
+    parser.add_argument("-o", "--output", metavar=target, help="where to write")
     if command == "encode":
-        parser.add_argument("-t", "--tokenizer", required=True, help=_TOKENIZER_HELP)
+        parser.add_argument("-t", "--tokenizer", help=_TOKENIZER_HELP)
     if command == "train":
         parser.add_argument(
             "--counts",
@@ -145,16 +154,29 @@ def _add_job_arguments(parser: _Parser, command: str) -> None:
             metavar="FILE",
             help="train on the sum of these count files instead of on text",
         )
+    parser.add_argument("--preset", metavar="NAME", help="start from a built-in recipe")
+    parser.add_argument(
+        "--recipe",
+        metavar="FILE",
+        help="options and sources in YAML; flags beat it, and it the preset",
+    )
     for stage in STAGES_OF_COMMAND[command]:
         group = parser.add_argument_group(STAGES[stage])
         for option in (options_of(Recipe, [stage]) | options_of(RunSettings, [stage])).values():
             _add_option(group, option)
+    group.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="print the recipe, files and first documents, and stop",
+    )
     group.add_argument("--json", action="store_true", help="print the summary as one JSON object")
 
 
 def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
     if option.type is bool:
-        group.add_argument(option.flag, action="store_true", help=option.help)
+        # What a recipe can turn on, a flag has to be able to turn off.
+        action = "store_true" if option.stage == "run" else argparse.BooleanOptionalAction
+        group.add_argument(option.flag, action=action, help=option.help)
         return
     default = f" (default: {option.shown_default})" if option.shown_default else ""
     group.add_argument(

@@ -12,19 +12,31 @@ from tokenmill.cli.parser import parse
 from tokenmill.errors import TokenmillError
 from tokenmill.terminal.style import RED, YELLOW, notice, printable
 
+_SIGNALLED = 128
+
 
 def main() -> NoReturn:
     # Nothing here multiplies matrices, and starting those threads slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and vocabularies make many objects and few cycles.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     warnings.showwarning = lambda message, *_, **__: notice(
         "warning", YELLOW, str(message), sys.stderr
     )
+    sys.stdout = sys.stdout or io.StringIO()  # it may be closed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    if code > _SIGNALLED:
+        # All is tidied up, but a thread may be stuck in another library's long call.
+        sys.stderr.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise KeyboardInterrupt(number)
 
 
 def run(arguments: list[str]) -> int:
@@ -39,13 +51,14 @@ def run(arguments: list[str]) -> int:
         return _fail(error.problem, error.remedy, error.exit_code)
     except MemoryError:
         return _fail("out of memory", "Use less text, or a pattern that splits it into words.", 1)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print("interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # The reader has seen enough, as `head` does. Python would try to flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return _SIGNALLED + int(next(iter(interrupt.args), signal.SIGINT))
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        return _SIGNALLED + signal.SIGPIPE
+    except OSError as error:  # the files' errors have been put into words, so this is stdout's
+        sys.stdout = io.StringIO()  # or Python would try to flush it again at exit
+        return _fail(str(error), "Check where the results are sent.", 1)
     return 0
 
 

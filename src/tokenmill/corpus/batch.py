@@ -1,13 +1,16 @@
 """Documents on their way to be counted or encoded."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from tokenmill.corpus import reader
-from tokenmill.spans import Spans
+from tokenmill.corpus.records import Records
+from tokenmill.recipe.schema import Reading
+from tokenmill.spans import Mask, Spans
 from tokenmill.text.cuts import Cutter
 
 _PROBE_BYTES = 4096
@@ -18,23 +21,44 @@ class Batch:
     """Valid, non-empty documents. The first and the last may be parts of longer ones."""
 
     documents: Spans
+    source: int = 0
+    parse_specials: bool = False
     resumes: bool = False  # the first goes on from the batch before
     continues: bool = False  # the last goes on in the next batch
+    ids: Spans | None = None  # each document's ids as bytes, if it is encoded already
 
-    def divide(self, cutter: Cutter) -> Iterator["Batch"]:
+    @classmethod
+    def of(cls, records: Records, source: int, options: Reading) -> Self:
+        parse = options.special_text == "parse"
+        whole = cls(records.texts, source, parse, records.resumes, records.continues, records.ids)
+        return whole.select(records.kept)
+
+    def select(self, keep: Mask) -> Self:
+        return replace(
+            self,
+            documents=self.documents.select(keep),
+            resumes=self.resumes and bool(keep[0]),
+            continues=self.continues and bool(keep[-1]),
+            ids=None if self.ids is None else self.ids.select(keep),
+        )
+
+    def divide(self, cutter: Cutter) -> Iterator[Self]:
         """Batches of about a unit's size, so that even one huge record keeps every core busy."""
         size, documents = reader.UNIT_BYTES, self.documents
-        if documents.lengths.sum() <= 2 * size:
-            yield self
+        if self.ids is not None or documents.lengths.sum() <= 2 * size:
+            yield from [self] if len(documents) else []
             return
         long = np.flatnonzero(documents.lengths > 2 * size).tolist()
         found = [(index, cut) for index in long for cut in _cuts(documents, index, cutter, size)]
         owners, cuts = np.array(found, np.int64).reshape(-1, 2).T
-        pieces, source = documents.remove(owners, cuts, cuts)
-        inside = np.r_[self.resumes, source[1:] == source[:-1], self.continues]
+        pieces, origin = documents.remove(owners, cuts, cuts)
+        inside = np.r_[self.resumes, origin[1:] == origin[:-1], self.continues].tolist()
         full = np.diff(np.cumsum(pieces.lengths) // size) > 0
-        for start, end in pairwise(np.flatnonzero(np.r_[True, full | inside[1:-1], True]).tolist()):
-            yield Batch(pieces.select(slice(start, end)), bool(inside[start]), bool(inside[end]))
+        for start, end in pairwise(
+            np.flatnonzero(np.r_[True, full | np.array(inside[1:-1], bool), True]).tolist()
+        ):
+            part = pieces.select(slice(start, end))
+            yield replace(self, documents=part, resumes=inside[start], continues=inside[end])
 
 
 def _cuts(documents: Spans, index: int, cutter: Cutter, size: int) -> Iterator[int]:

@@ -5,7 +5,6 @@ that probe. So the workers of two neighbouring ranges agree on the cut between t
 """
 
 import codecs
-import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,11 +16,9 @@ import numpy as np
 from tokenmill import _native
 from tokenmill.corpus import records
 from tokenmill.corpus.content import Content
-from tokenmill.corpus.inputs import InputFile
 from tokenmill.corpus.reader import Reader
 from tokenmill.corpus.records import Place, Records, Unit
-from tokenmill.errors import InputError, reading
-from tokenmill.quantities import format_size
+from tokenmill.corpus.stores import InputFile
 from tokenmill.spans import Spans, offsets_of
 
 LF, CR = 10, 13
@@ -84,15 +81,16 @@ class BlockReader(Reader):
     @abstractmethod
     def parse(self, block: Block) -> Records: ...
 
-    def units(self, file: InputFile, content: Content) -> Iterator[Unit]:
-        if content.stream is not content.stored or file.size is None:
+    def units(self, content: Content) -> Iterator[Unit]:
+        file = content.file
+        # Far away, one long request beats many short ones.
+        if not file.store.seekable or file.store.remote or content.text is not content.stored:
             yield from self._stream_units(content)
             return
-        for start in range(0, file.size, self.unit_bytes):
-            stop = min(start + self.unit_bytes, file.size)
-            yield Unit(
-                partial(self._read_range, file, file.size, start, stop), stop - start, not start
-            )
+        size = file.size or 0
+        for start in range(0, size, self.unit_bytes):
+            stop = min(start + self.unit_bytes, size)
+            yield Unit(partial(self._read_range, file, start, stop), stop - start, not start)
 
     def _probe(self, read: Callable[[int, int], bytes], start: int, stop: int) -> Cut | None:
         """The cut of the first probe that has one. None at the end of the file, too."""
@@ -111,36 +109,29 @@ class BlockReader(Reader):
         limit = start + records.MAX_RECORD_BYTES
         cut = self._probe(read, start, limit)
         if cut is None and read(limit, limit + 1):
-            raise InputError(
-                f"{name}: the record around byte {start:,} exceeds the limit of "
-                f"{format_size(records.MAX_RECORD_BYTES)}",
-                self.too_long_remedy,
-            )
+            raise records.too_large(name, self.too_long_remedy)
         return cut
 
-    def _read_range(self, file: InputFile, size: int, start: int, stop: int) -> list[Records]:
-        with reading(file.name), open(file.path, "rb", buffering=0) as handle:
+    def _read_range(self, file: InputFile, start: int, stop: int) -> list[Records]:
+        size = file.size or 0
 
-            def read(first: int, last: int) -> bytes:
-                wanted = max(0, min(last, size) - first)
-                data = os.pread(handle.fileno(), wanted, first)
-                if len(data) < wanted:
-                    raise InputError(f"{file.name} shrank while it was read", "Run again.")
-                return data
+        def read(first: int, last: int) -> bytes:
+            return file.store.read(min(first, size), min(last, size))
 
-            begin = self._probe(read, start, stop) if start else Cut(0)
-            if begin is None:  # the range before reads on through this one
-                return []
-            end = self._next_cut(file.name, read, stop) or Cut(size)
-            data = read(begin.position, end.position)
-        return [self.parse(Block.of_file(file.name, data, begin, end))]
+        begin = self._probe(read, start, stop) if start else Cut(0)
+        if begin is None:  # the range before reads on through this one
+            return []
+        end = self._next_cut(file.name, read, stop) or Cut(size)
+        return [
+            self.parse(Block.of_file(file.name, read(begin.position, end.position), begin, end))
+        ]
 
     def _stream_units(self, content: Content) -> Iterator[Unit]:
-        buffer, begin, consumed = bytearray(), Cut(0), 0
+        buffer, begin = bytearray(), Cut(0)
 
         def read(first: int, last: int) -> bytes:
             while len(buffer) < last and (
-                data := content.stream.read(min(last - len(buffer), 1 << 24))
+                data := content.text.read(min(last - len(buffer), 1 << 24))
             ):
                 buffer.extend(data)
             return bytes(memoryview(buffer)[first:last])
@@ -150,12 +141,10 @@ class BlockReader(Reader):
             end = cut or Cut(len(buffer))
             block = Block.of_file(content.name, read(0, end.position), begin, end)
             del buffer[: end.position]
-            yield Unit(
-                partial(self._read_block, block), content.stored.position - consumed, block.first
-            )
+            yield Unit(partial(self._read_block, block), content.progress(), block.first)
             if cut is None:
                 return
-            begin, consumed = cut, content.stored.position
+            begin = cut
 
     def _read_block(self, block: Block) -> list[Records]:
         return [self.parse(block)]

@@ -2,21 +2,20 @@
 
 import codecs
 import io
+import os
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
 
-from tokenmill.errors import InputError, TokenmillError, reading
+from tokenmill.corpus.stores import InputFile, Readable, seekable_copy
+from tokenmill.errors import damaged, reading
 
 HEAD_BYTES = 1 << 16
 _BINARY_PROBE_BYTES = 8192
 _MAX_LAYERS = 4
-
-
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
 
 
 class Peeked(io.BufferedIOBase):
@@ -25,7 +24,10 @@ class Peeked(io.BufferedIOBase):
     def __init__(self, read: Callable[[int], bytes]) -> None:
         self._read = read
         self.head = self._unread = read(HEAD_BYTES)
-        self.position = 0
+        self.position, self.tail = 0, b""
+
+    def read1(self, size: int = -1, /) -> bytes:
+        return self.read(size if size >= 0 else HEAD_BYTES)
 
     def readable(self) -> bool:
         return True
@@ -38,6 +40,7 @@ class Peeked(io.BufferedIOBase):
         if len(data) < size:
             data += self._read(size - len(data))
         self.position += len(data)
+        self.tail = (self.tail + data[-8:])[-8:]
         return data
 
 
@@ -88,6 +91,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_UNMARKED = {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 _ANY_MARK = (codecs.BOM_UTF8, *_BYTE_ORDER_MARKS)
 
 # What does not decode becomes a byte that is never UTF-8, to be reported with its line later.
@@ -103,58 +107,92 @@ def is_plain(data: bytes) -> bool:
     return not (data.startswith(_ANY_MARK) or _COMPRESSED.match(data) or is_binary(data))
 
 
-@dataclass
-class Content:
-    name: str
-    stored: Peeked  # the file as it is
-    stream: Peeked  # what readers read: `stored` itself, if that needs no decoding
+def suffix_of(name: str) -> str:
+    """A file name's extension in lower case, less that of its compression and a part's number."""
+    stem, suffix = os.path.splitext(name.lower())
+    while suffix in COMPRESSION_SUFFIXES or suffix[1:].isdigit():
+        stem, suffix = os.path.splitext(stem)
+    return suffix
+
+
+class Content(ExitStack):
+    """A file, opened one layer at a time and only as far as its reader needs."""
+
+    def __init__(self, file: InputFile, encoding: str | None) -> None:
+        super().__init__()
+        self.file, self.name, self._encoding = file, file.name, encoding
+        self._reported = 0
+
+    @cached_property
+    def stored(self) -> Peeked:
+        """The bytes as they are."""
+        stream = self.enter_context(self.file.store.open())
+        read_some = getattr(stream, "read1", stream.read)
+
+        def read(size: int) -> bytes:
+            # One long `read` of a pipe would not return for Ctrl-C until more data came.
+            pieces = []
+            with reading(self.name):
+                while size and (piece := read_some(size)):
+                    pieces.append(piece)
+                    size -= len(piece)
+            return b"".join(pieces)
+
+        return Peeked(read)
+
+    @cached_property
+    def unpacked(self) -> Peeked:
+        """The bytes less their compression: `stored` itself if there is none."""
+        stream = self.stored
+        for _ in range(_MAX_LAYERS):
+            if match := _COMPRESSED.match(stream.head):
+                stream = _decompress(self.name, stream, str(match.lastgroup))
+        return stream
+
+    @cached_property
+    def text(self) -> Peeked:
+        """The text as UTF-8: `unpacked` itself if it is that already."""
+        encoding = _encoding_of(self.unpacked.head, self._encoding)
+        return _transcode(self.unpacked, encoding) if encoding else self.unpacked
 
     @property
-    def head(self) -> bytes:
-        return self.stream.head.removeprefix(codecs.BOM_UTF8)
+    def text_head(self) -> bytes:
+        return self.text.head.removeprefix(codecs.BOM_UTF8)
 
+    def seekable(self) -> InputFile:
+        """The unpacked bytes as a file that can be read anywhere: this one, or a copy."""
+        # Far away, a look at the first bytes would cost a request, so the name has to do.
+        bare = self.file.store.remote and self.name.lower().endswith(".parquet")
+        if self.file.store.seekable and (bare or self.unpacked is self.stored):
+            return self.file
+        return seekable_copy(self.name, self.unpacked)
 
-def open_content(name: str, file: Readable) -> Content:
-    def read_stored(size: int) -> bytes:
-        # One long `read` of a pipe would not return for Ctrl-C until more data came.
-        pieces = []
-        with reading(name):
-            while size and (piece := read_some(size)):
-                pieces.append(piece)
-                size -= len(piece)
-        return b"".join(pieces)
-
-    read_some = getattr(file, "read1", file.read)
-    stored = stream = Peeked(read_stored)
-    for _ in range(_MAX_LAYERS):
-        if match := _COMPRESSED.match(stream.head):
-            stream = _decompress(name, stream, str(match.lastgroup))
-    if encoding := _wide_encoding(stream.head):
-        stream = _transcode(stream, encoding)
-    return Content(name, stored, stream)
+    def progress(self) -> int:
+        """How many stored bytes were taken since the last call."""
+        before, self._reported = self._reported, self.stored.position
+        return self._reported - before
 
 
 def _decompress(name: str, stream: Peeked, compression: str) -> Peeked:
     decompressed = _COMPRESSIONS[compression][1](stream)
 
     def read(size: int) -> bytes:
-        try:
+        with damaged(name, compression, Exception):  # each library has errors of its own
             return decompressed.read(size)
-        except (TokenmillError, MemoryError):
-            raise
-        except Exception as error:  # each library has errors of its own
-            state = "cut off" if isinstance(error, EOFError) else f"damaged ({error})"
-            raise InputError(
-                f"{name}: the {compression} data is {state}", "Copy or download the file again."
-            ) from error
 
     return Peeked(read)
 
 
-def _wide_encoding(head: bytes) -> str | None:
+def _encoding_of(head: bytes, declared: str | None) -> str | None:
+    """None for UTF-8. A byte order mark outranks what the user declared."""
+    if head.startswith(codecs.BOM_UTF8):
+        return None
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if head.startswith(mark):
             return encoding
+    if declared:
+        name = codecs.lookup(declared).name
+        return None if name.startswith("utf-8") else _UNMARKED.get(name, name)
     # Without a mark, UTF-16 shows in lines of mostly ASCII, with a zero beside each character.
     sample = head[:_BINARY_PROBE_BYTES]
     for encoding, low, high in (("utf-16-le", 0, 1), ("utf-16-be", 1, 0)):

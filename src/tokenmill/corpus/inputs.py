@@ -1,158 +1,183 @@
-"""From the paths, folders and globs that a user names to a list of files, in a fixed order."""
+"""From the paths, folders, globs and URLs that a user names to files, in a fixed order."""
 
-import fnmatch
 import glob
 import os
 import re
 import stat
-import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
 
+from tokenmill.corpus.archives import ARCHIVE_SUFFIXES
+from tokenmill.corpus.globs import FileFilter, fixed_folder, has_wildcard, is_hidden, path_order
 from tokenmill.corpus.records import SkippedFile
+from tokenmill.corpus.splits import Dataset
+from tokenmill.corpus.stores import InputFile, LocalFile, Stream, printable_path
 from tokenmill.errors import InputError, reading, suggest
-from tokenmill.recipe import Reading
+from tokenmill.recipe.schema import Reading
 
 STANDARD_INPUT = "-"
 
-
-class InputFile(NamedTuple):
-    path: str
-    size: int | None  # None for a pipe, which can be read only once
-    named: bool = True  # by the user, as opposed to found in a folder or by a glob
-
-    @property
-    def name(self) -> str:
-        """The path as text that can be printed and stored."""
-        if self.path == STANDARD_INPUT:
-            return "standard input"
-        return self.path if self.path.isascii() else _printable(self.path)
-
-    def open(self) -> AbstractContextManager[BinaryIO]:
-        return (
-            nullcontext(sys.stdin.buffer) if self.path == STANDARD_INPUT else open(self.path, "rb")
-        )
+Found = InputFile | SkippedFile
+_Identity = tuple[int, int]
 
 
-def _printable(path: str) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")
+def is_url(given: str) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+.:-]*://", given))
 
 
-class _Globs:
-    """A glob with a slash is matched against paths, and one without against names."""
-
-    def __init__(self, globs: Sequence[str]) -> None:
-        globs = [pattern.removeprefix("./").rstrip("/") for pattern in globs]
-        self._names = self._compile(pattern for pattern in globs if "/" not in pattern)
-        paths = [pattern for pattern in globs if "/" in pattern]
-        self._paths = self._compile([*paths, *(path.replace("**/", "") for path in paths)])
-
-    @staticmethod
-    def _compile(globs: Iterable[str]) -> re.Pattern[str]:
-        return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
-
-    def match(self, name: str, relative: str, path: str) -> bool:
-        return bool(
-            self._names.match(name) or self._paths.match(relative) or self._paths.match(path)
-        )
+def shown_input(given: str) -> str:
+    """An input as it may be printed and stored. A URL's password and query may be secrets."""
+    if is_url(given):
+        return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", given)
+    return "standard input" if given == STANDARD_INPUT else printable_path(given)
 
 
 class FileFinder:
-    """Finds input files. `outputs` are the job's own files and folders, which it never reads."""
+    """Finds input files. `outputs` are the job's own files, which it never reads."""
 
-    def __init__(self, options: Reading, outputs: Collection[os.PathLike[str]] = ()) -> None:
-        self._include = _Globs(options.include) if options.include else None
-        self._exclude = _Globs(options.exclude)
+    def __init__(self, options: Reading, outputs: Collection[Path] = ()) -> None:
+        self._options, self._filter = options, FileFilter(options)
         self._outputs = {_identity(os.stat(path)) for path in outputs if os.path.exists(path)}
 
-    def find(self, given: str) -> list[InputFile | SkippedFile]:
+    def find(self, given: str) -> list[Found]:
         if given == STANDARD_INPUT:
-            return [InputFile(given, None)]
+            return [InputFile(shown_input(given), Stream(), None)]
+        if is_url(given):
+            return self._remote(given)
         path = os.path.expanduser(given)
         with reading(given):
             if os.path.isdir(path):
-                return list(self._walk(path, "", (_identity(os.stat(path)),)))
+                return self._folder(path)
             if os.path.exists(path):
-                return [self._named_file(path)]
-            return list(self._glob(path))
+                return [self._named(self._local_file(path), path)]
+            return [item for _, item in self._glob(path)]
 
-    def _named_file(self, path: str) -> InputFile | SkippedFile:
+    def _named(self, file: InputFile, path: str) -> Found:
+        """--include is for an archive's members, so a named archive need not match it."""
+        included = self._filter.includes(path, path) or path.lower().endswith(ARCHIVE_SUFFIXES)
+        excluded = self._filter.excludes(os.path.basename(path), path)
+        return file if included and not excluded else SkippedFile(file.name, "excluded")
+
+    def _local_file(self, path: str) -> InputFile:
         status = os.stat(path)
         if _identity(status) in self._outputs:
             raise InputError(f"{path} is both an input and an output", "Choose another output.")
-        if not self._wanted(path, path):
-            return SkippedFile(_printable(path), "excluded")
-        return InputFile(path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+        regular = stat.S_ISREG(status.st_mode)
+        size = status.st_size if regular else None
+        return InputFile(printable_path(path), LocalFile(path, regular), size)
 
-    def _glob(self, pattern: str) -> Iterator[InputFile | SkippedFile]:
-        matches = sorted(glob.glob(pattern, recursive=True), key=_path_order)
+    def _remote(self, url: str) -> list[Found]:
+        from tokenmill.corpus.remote import locate
+
+        place = locate(url, shown_input(url))
+        if isinstance(place, InputFile):
+            return [self._named(place, place.name)]
+
+        @cache
+        def listing(folder: str) -> dict[str, InputFile]:
+            files = place.list_files(folder).items()
+            return {p: f for p, f in files if not is_hidden(p) and self._filter.wants(p, f.name)}
+
+        if place.pattern is None:
+            return self._dataset(shown_input(url), listing, place.read)
+        paths = sorted(filter(place.pattern.fullmatch, listing("")), key=path_order)
+        if not paths:
+            raise _no_match(shown_input(url))
+        return [listing("")[path] for path in paths]
+
+    def _folder(self, root: str) -> list[Found]:
+        everything = dict(self._walk(root, "", {_identity(os.stat(root))}))
+
+        def listing(folder: str) -> dict[str, Found]:
+            prefix = os.path.join(folder, "")
+            return {path: item for path, item in everything.items() if path.startswith(prefix)}
+
+        def read(name: str) -> bytes | None:
+            return Path(root, name).read_bytes() if Path(root, name).is_file() else None
+
+        return self._dataset(printable_path(root), listing, read)
+
+    def _dataset(
+        self,
+        name: str,
+        listing: Callable[[str], Mapping[str, Found]],
+        read: Callable[[str], bytes | None],
+    ) -> list[Found]:
+        seen: dict[str, Found] = {}
+
+        def list_files(folder: str) -> Collection[str]:
+            seen.update(files := listing(folder))
+            return files.keys()
+
+        chosen, left_out = Dataset(name, list_files, read).choose(self._options)
+        skipped = [SkippedFile(seen[path].name, reason) for path, reason in left_out.items()]
+        return [*(seen[path] for path in chosen), *skipped]
+
+    def _glob(self, pattern: str) -> Iterator[tuple[str, Found]]:
+        matches = sorted(glob.glob(pattern, recursive=True), key=path_order)
         if not matches:
-            raise _missing(pattern)
-        root = os.path.dirname(re.split(r"[*?[]", pattern)[0])
-        walked = None
+            raise _no_match(pattern) if has_wildcard(pattern) else _missing(pattern)
+        root, walked = fixed_folder(pattern), None
+        visited: set[_Identity] = set()
         for path in matches:
             # `data/**` matches a folder and then everything in it.
             if walked is None or not path.startswith(walked):
-                yield from self._visit(path, path.removeprefix(root).lstrip("/"), ())
+                yield from self._visit(path, path.removeprefix(root).strip("/"), visited)
                 walked = os.path.join(path, "")
 
     def _walk(
-        self, folder: str, relative: str, parents: tuple[tuple[int, int], ...]
-    ) -> Iterator[InputFile | SkippedFile]:
+        self, folder: str, relative: str, visited: set[_Identity]
+    ) -> Iterator[tuple[str, Found]]:
         with reading(folder):
             names = sorted(os.listdir(folder), key=os.fsencode)
         prefix = os.path.join(folder, "")
         for name in names:
             if not name.startswith("."):
-                yield from self._visit(prefix + name, relative + name, parents)
+                yield from self._visit(prefix + name, relative + name, visited)
 
     def _visit(
-        self, path: str, relative: str, parents: tuple[tuple[int, int], ...]
-    ) -> Iterable[InputFile | SkippedFile]:
+        self, path: str, relative: str, visited: set[_Identity]
+    ) -> Iterable[tuple[str, Found]]:
+        if self._filter.excludes(relative, path):
+            return ()
         try:
             status = os.stat(path)
         except OSError:
-            if not self._wanted(path, relative):
-                return ()
             if not os.path.islink(path):
                 raise
-            return [SkippedFile(_printable(path), "broken link")]
+            status = os.lstat(path)
         identity = _identity(status)
-        if identity in self._outputs or identity in parents:
+        if identity in self._outputs:
             return ()
         if stat.S_ISDIR(status.st_mode):
-            if self._exclude.match(os.path.basename(path), relative, path):
-                return ()
-            return self._walk(path, os.path.join(relative, ""), (*parents, identity))
-        if not self._wanted(path, relative):
+            if identity in visited:  # a loop, or a link such as `latest` beside its target
+                return [(relative, SkippedFile(printable_path(path), "folder read already"))]
+            visited.add(identity)
+            return self._walk(path, os.path.join(relative, ""), visited)
+        if not self._filter.includes(relative, path):
             return ()
-        if not stat.S_ISREG(status.st_mode):
-            return [SkippedFile(_printable(path), "not a regular file")]
-        return [InputFile(path, status.st_size, named=False)]
-
-    def _wanted(self, path: str, relative: str) -> bool:
-        *folders, name = relative.split("/")
-        if self._include and not self._include.match(name, relative, path):
-            return False
-        return not any(self._exclude.match(part, relative, path) for part in (name, *folders))
+        name = printable_path(path)
+        if stat.S_ISREG(status.st_mode):
+            return [(relative, InputFile(name, LocalFile(path), status.st_size, named=False))]
+        reason = "broken link" if stat.S_ISLNK(status.st_mode) else "not a regular file"
+        return [(relative, SkippedFile(name, reason))]
 
 
-def _identity(status: os.stat_result) -> tuple[int, int]:
+def _identity(status: os.stat_result) -> _Identity:
     return status.st_dev, status.st_ino
 
 
-def _path_order(path: str) -> list[bytes]:
-    """The order of a walk, so that a glob and a folder give the same files the same way."""
-    return os.fsencode(path).split(b"/")
+def _no_match(pattern: str) -> InputError:
+    return InputError(f"{pattern}: no file matches", "Check the glob; ** reaches into subfolders.")
 
 
 def _missing(path: str) -> InputError:
-    if re.search(r"[*?[]", path):
-        return InputError(f"{path}: no file matches", "Check the glob; ** reaches into subfolders.")
     folder = os.path.dirname(path)
     neighbours = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
     hint = suggest(path, (os.path.join(folder, name) for name in neighbours[:10_000]))
     if " " in path and not folder:
         hint = hint or "Inputs are paths; in Python, text goes in texts=."
+    elif re.fullmatch(r"\w[\w.-]*/[\w-]+", path) and not neighbours:
+        hint = f"If it is a data set on the Hub, write hf://datasets/{path}."
     return InputError(f"{path[:300]}: no such file or folder", hint or "Check the path.")

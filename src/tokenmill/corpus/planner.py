@@ -1,103 +1,154 @@
 """Choosing each file's reader, and gathering small files so that each costs little."""
 
-import io
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
+from tokenmill.corpus import archives
 from tokenmill.corpus.blocks import Block, BlockReader
-from tokenmill.corpus.content import (
-    COMPRESSION_SUFFIXES,
-    Readable,
-    is_binary,
-    is_plain,
-    open_content,
-)
-from tokenmill.corpus.inputs import InputFile
-from tokenmill.corpus.reader import Reader
+from tokenmill.corpus.content import COMPRESSION_SUFFIXES, Content, is_binary, is_plain, suffix_of
+from tokenmill.corpus.globs import FileFilter
+from tokenmill.corpus.reader import Reader, Request
 from tokenmill.corpus.readers import READERS
 from tokenmill.corpus.records import Records, SkippedFile, Unit
-from tokenmill.errors import InputError, reading, unreadable
-from tokenmill.recipe import Reading
-from tokenmill.text.cuts import Cutter
+from tokenmill.corpus.stores import InMemory, InputFile
+from tokenmill.errors import InputError
 
-_MAX_FILES_PER_UNIT = 512
+_MAX_FILES_PER_UNIT, _MAX_REMOTE_FILES_PER_UNIT = 512, 4
+_MAX_ARCHIVE_DEPTH = 4
+
+Found = InputFile | SkippedFile
 
 
 class Planner:
-    def __init__(self, options: Reading, cutter: Cutter, may_cut: bool) -> None:
-        self._readers = {name: kind(options, cutter, may_cut) for name, kind in READERS.items()}
-        self._forced = self._readers.get(options.input_format)
-        self._by_suffix = {s: reader for reader in self._readers.values() for s in reader.suffixes}
-        self._unit_bytes = self._readers["text"].unit_bytes
+    def __init__(self, request: Request) -> None:
+        self._options, self._filter = request.options, FileFilter(request.options)
+        readers = {name: kind(request) for name, kind in READERS.items()}
+        forced = readers.get(request.options.input_format)
+        self._forced, self._unit_bytes = forced, readers["text"].unit_bytes
+        candidates = [forced] if forced else readers.values()
+        self._binary_readers = [reader for reader in candidates if reader.magic]
+        self._text_readers = [reader for reader in candidates if not reader.magic]
+        # Such a file may have any size once it is opened, or need not be read whole.
+        binary = [suffix for reader in self._binary_readers for suffix in reader.suffixes]
+        self._never_small = (*COMPRESSION_SUFFIXES, *archives.ARCHIVE_SUFFIXES, *binary)
 
-    def units(self, files: Iterable[InputFile]) -> Iterator[Unit]:
+    def units(self, files: Iterable[Found], depth: int = 0) -> Iterator[Unit]:
         for small, run in groupby(files, self._is_small):
             if small:
-                yield from self._group(run)
+                yield from self._group(run, depth)
                 continue
             for file in run:
-                with reading(file.name), file.open() as stored:
-                    yield from self._file_units(file, stored)
+                assert isinstance(file, InputFile)
+                yield from self._file_units(file, depth)
 
-    def _is_small(self, file: InputFile) -> bool:
-        # A small compressed file may have any size once it is opened.
-        compressed = file.path.lower().endswith(COMPRESSION_SUFFIXES)
-        return file.size is not None and file.size < self._unit_bytes // 2 and not compressed
+    def _is_small(self, file: Found) -> bool:
+        if isinstance(file, SkippedFile):
+            return True
+        is_tiny = file.size is not None and file.size < self._unit_bytes // 2
+        return is_tiny and not file.name.lower().endswith(self._never_small)
 
-    def _group(self, files: Iterable[InputFile]) -> Iterator[Unit]:
-        group: list[InputFile] = []
-        size = 0
+    def _group(self, files: Iterable[Found], depth: int) -> Iterator[Unit]:
+        group: list[Found] = []
+        size, most = 0, _MAX_FILES_PER_UNIT
         for file in files:
+            if isinstance(file, InputFile):
+                size += file.size or 0
+                if file.store.remote:
+                    most = _MAX_REMOTE_FILES_PER_UNIT
+                elif not file.store.seekable:  # an archive's member, which is gone with the next
+                    file = file._replace(store=InMemory(file.store.read_all(file.size or 0)))
             group.append(file)
-            size += file.size or 0
-            if size >= self._unit_bytes or len(group) == _MAX_FILES_PER_UNIT:
-                yield Unit(partial(self._read_group, group), size)
+            if size >= self._unit_bytes or len(group) >= most:
+                yield Unit(partial(self._read_group, group, depth), size)
                 group, size = [], 0
         if group:
-            yield Unit(partial(self._read_group, group), size)
+            yield Unit(partial(self._read_group, group, depth), size)
 
-    def _file_units(self, file: InputFile, stored: Readable) -> Iterator[Unit]:
-        content = open_content(file.name, stored)
-        if not is_binary(content.head) or (file.named and self._forced):
-            yield from self._choose(file.path, content.head).units(file, content)
-        elif file.named:
-            raise InputError(
-                f"{file.name} is a binary file",
-                "Leave it out; or, if it is text with NUL characters, pass --input-format text.",
-            )
-        else:
-            yield Unit(lambda: [SkippedFile(file.name, "binary")], file.size or 0)
+    def _file_units(self, file: InputFile, depth: int) -> Iterator[Unit]:
+        suffix = suffix_of(file.name)
+        with Content(file, self._options.encoding) as content:
+            if reader := self._binary_reader(content, suffix):
+                yield from reader.units(content)
+            elif opener := archives.find_opener(content, suffix):
+                yield from self._archive_units(
+                    content, opener(content, self._wanted_in(file)), depth
+                )
+            elif self._text_readers and (
+                not is_binary(content.text_head) or (file.named and self._forced)
+            ):
+                yield from self._text_reader(content.text_head, suffix).units(content)
+            elif file.named and self._forced:
+                yield from self._forced.units(content)
+            elif file.named:
+                raise _binary_file(file.name, suffix)
+            else:
+                reason = "binary" if self._text_readers else "other format"
+                yield Unit(lambda: [SkippedFile(file.name, reason)], file.size or 0)
 
-    def _choose(self, path: str, head: bytes) -> Reader:
-        if self._forced:
-            return self._forced
-        stem, suffix = os.path.splitext(path.lower())
-        if suffix in COMPRESSION_SUFFIXES:
-            suffix = os.path.splitext(stem)[1]
-        return self._by_suffix.get(suffix) or next(
-            reader for reader in self._readers.values() if reader.recognizes(head, suffix)
-        )
+    def _binary_reader(self, content: Content, suffix: str) -> Reader | None:
+        for reader in self._binary_readers:
+            # Far away, a look at the first bytes would cost a request.
+            if content.file.store.remote and suffix in reader.suffixes:
+                return reader
+        head = content.unpacked.head
+        by_magic = (reader for reader in self._binary_readers if head.startswith(reader.magic))
+        by_name = (reader for reader in self._binary_readers if reader.recognizes(head, suffix))
+        return next(by_magic, None) or next(by_name, None)
 
-    def _read_group(self, files: Sequence[InputFile]) -> Iterator[Records | SkippedFile]:
+    def _text_reader(self, head: bytes, suffix: str) -> Reader:
+        return self._forced or next(r for r in self._text_readers if r.recognizes(head, suffix))
+
+    def _wanted_in(self, archive: InputFile) -> archives.Wanted:
+        """If --include matches the archive itself, it matches all that is in it."""
+        whole = self._filter.includes(archive.name, archive.name)
+
+        def wanted(member: str) -> bool:
+            path = f"{archive.name}/{member}"
+            included = whole or self._filter.includes(member, path)
+            return included and not self._filter.excludes(member, path)
+
+        return wanted
+
+    def _archive_units(
+        self, content: Content, members: archives.Members, depth: int
+    ) -> Iterator[Unit]:
+        if depth == _MAX_ARCHIVE_DEPTH:
+            raise InputError(f"{content.name}: archives nest over {depth} deep", "Unpack it first.")
+        passed = 0
+
+        def files() -> Iterator[Found]:
+            nonlocal passed
+            for member, stored_bytes in members:
+                passed += stored_bytes
+                yield member
+
+        for unit in self.units(files(), depth + 1):
+            yield unit._replace(input_bytes=passed + content.progress())
+            passed = 0
+
+    def _read_group(self, files: Sequence[Found], depth: int) -> Iterator[Records | SkippedFile]:
         """Plain neighbours of one format are parsed as one block; others go the long way."""
-
-        def block_reader(pair: tuple[InputFile, bytes]) -> BlockReader | None:
-            reader = self._choose(pair[0].path, pair[1]) if is_plain(pair[1]) else None
-            return reader if isinstance(reader, BlockReader) else None
-
-        for reader, run in groupby(((file, _read_whole(file)) for file in files), block_reader):
-            pairs = list(run)
+        loaded = (
+            (f, f.store.read_all(f.size or 0) if isinstance(f, InputFile) else b"") for f in files
+        )
+        for reader, run in groupby(loaded, lambda pair: self._block_reader(*pair)):
             if reader:
-                yield reader.parse(
-                    Block.of_files([f.name for f, _ in pairs], [d for _, d in pairs])
-                )
+                names, contents = zip(*((file.name, data) for file, data in run), strict=True)
+                yield reader.parse(Block.of_files(names, contents))
                 continue
-            for file, data in pairs:
-                yield from _as_whole_file(
-                    self._file_units(file._replace(size=None), io.BytesIO(data))
-                )
+            for file, data in run:
+                if isinstance(file, SkippedFile):
+                    yield file
+                else:
+                    copy = file._replace(store=InMemory(data), size=len(data))
+                    yield from _as_whole_file(self._file_units(copy, depth))
+
+    def _block_reader(self, file: Found, data: bytes) -> BlockReader | None:
+        if isinstance(file, SkippedFile) or self._options.encoding or not self._text_readers:
+            return None
+        reader = self._text_reader(data, suffix_of(file.name)) if is_plain(data) else None
+        return reader if isinstance(reader, BlockReader) else None
 
 
 def _as_whole_file(units: Iterable[Unit]) -> Iterator[Records | SkippedFile]:
@@ -106,19 +157,14 @@ def _as_whole_file(units: Iterable[Unit]) -> Iterator[Records | SkippedFile]:
     for unit in units:
         for item in unit.read():
             if isinstance(item, Records):
-                before = item.shift(before)
+                before = item.shift(0 if unit.first else before)
             yield item
 
 
-def _read_whole(file: InputFile) -> bytes:
-    try:
-        descriptor = os.open(file.path, os.O_RDONLY)
-        try:
-            data = os.read(descriptor, (file.size or 0) + 1)
-            if len(data) != file.size:  # it has changed, or its size is made up as in /proc
-                data += b"".join(iter(partial(os.read, descriptor, 1 << 20), b""))
-            return data
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        raise unreadable(file.name, error) from error
+def _binary_file(name: str, suffix: str) -> InputError:
+    if suffix in (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".pdf"):
+        return InputError(f"{name} is a binary file", "Save it as CSV or as plain text first.")
+    return InputError(
+        f"{name} is a binary file",
+        "Leave it out; or, if it is text with NUL characters, pass --input-format text.",
+    )

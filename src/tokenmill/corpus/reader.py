@@ -1,32 +1,50 @@
 """What a format has to provide to be read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import ClassVar
 
+from tokenmill.corpus.choosing.conditions import Condition
 from tokenmill.corpus.content import Content
-from tokenmill.corpus.inputs import InputFile
 from tokenmill.corpus.records import Unit
-from tokenmill.recipe import Reading
+from tokenmill.recipe.schema import Reading
 from tokenmill.text.cuts import Cutter
 
 # Large enough to make Python's share of the work small, small enough to stay in the CPU's cache.
 UNIT_BYTES = 1 << 21
 
 
-class Reader(ABC):
-    """Plans a file into units. `may_cut` says whether a unit may end inside a document."""
+@dataclass(frozen=True)
+class Request:
+    """What a job wants of its readers."""
 
+    options: Reading
+    cutter: Cutter
+    may_cut: bool  # whether a unit may end inside a document
+    other_fields: tuple[str, ...]  # needed to choose records
+    condition: Condition | None  # a reader may skip what cannot meet it
+    appetite: Callable[[], float]  # about how many more stored bytes are worth fetching
+
+    @property
+    def fields(self) -> list[str]:
+        return list(dict.fromkeys(self.options.text_field + self.other_fields))
+
+
+class Reader(ABC):
+    """Plans a file into units."""
+
+    # A binary format is told by its first bytes, and a text format by `recognizes`.
+    magic: ClassVar[tuple[bytes, ...]] = ()
     suffixes: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, options: Reading, cutter: Cutter, may_cut: bool) -> None:
-        self.options, self.cutter, self.may_cut = options, cutter, may_cut
+    def __init__(self, request: Request) -> None:
+        self.request, self.options, self.cutter = request, request.options, request.cutter
         self.unit_bytes = UNIT_BYTES
         self.probe_bytes = min(UNIT_BYTES, 1 << 15)
 
     def recognizes(self, head: bytes, suffix: str) -> bool:
-        """Whether a file whose suffix no format claims is of this one, by its first bytes."""
-        return False
+        return suffix in self.suffixes
 
     @abstractmethod
-    def units(self, file: InputFile, content: Content) -> Iterator[Unit]: ...
+    def units(self, content: Content) -> Iterator[Unit]: ...

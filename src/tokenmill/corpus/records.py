@@ -1,15 +1,25 @@
 """What readers produce, and how what they cannot read is reported."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tokenmill.spans import Mask, Offsets, Spans
+from tokenmill.errors import InputError
+from tokenmill.quantities import format_size
+from tokenmill.spans import Bytes, Mask, Offsets, Spans
 
 MAX_RECORD_BYTES = 1 << 30
 SKIP_REMEDY = "Mend it, or pass --on-error skip."
+
+
+def too_large(place: object, remedy: str) -> InputError:
+    return InputError(
+        f"{place}: a record exceeds the limit of {format_size(MAX_RECORD_BYTES)}", remedy
+    )
 
 
 class Place(NamedTuple):
@@ -27,10 +37,36 @@ class Fault(NamedTuple):
     """What is wrong with a record."""
 
     reason: str  # the short name that it is counted under
-    detail: str
+    detail: str = ""  # if there is none, the records' `explain` has it
     remedy: str = SKIP_REMEDY
     offset: int = 0  # in the record's text
     repairs: int = 0  # how many U+FFFD make the text usable; 0 if nothing does
+    garbled: bool = False  # whether its other fields cannot be trusted either
+
+
+class Kind(IntEnum):
+    """ValueKind in native/json_records.h."""
+
+    MISSING, STRING, NULL, OTHER = range(4)
+
+
+class Column(NamedTuple):
+    """A field of each record. Every value is text, so that all formats compare alike."""
+
+    kinds: Bytes
+    values: Spans
+
+    @classmethod
+    def missing(cls, count: int) -> "Column":
+        return cls(np.zeros(count, np.uint8), Spans.empty(count))
+
+    @property
+    def present(self) -> Mask:
+        return np.isin(self.kinds, (Kind.STRING, Kind.OTHER))
+
+
+def _no_indices() -> Offsets:
+    return np.empty(0, np.int64)
 
 
 @dataclass
@@ -41,14 +77,36 @@ class Records:
     locate: Callable[[int, int], Place]  # from a text's index and an offset in it
     faults: dict[int, Fault] = field(default_factory=dict)
     length: int = 0  # in lines or rows, to be added to the places that follow in the file
+    columns: dict[str, Column] = field(default_factory=dict)
+    field_names: Callable[[], Sequence[str]] = tuple  # all that there are, for an error message
+    # Millions of records may be bad, and only a few are ever put into words.
+    explain: Callable[[int], tuple[str, str]] | None = None
     resumes: bool = False  # the first text is the rest of a document from the unit before
     continues: bool = False  # the last text goes on in the next unit
-    separators: int = 0  # how many end tokens separated documents
+    separated: Offsets = field(default_factory=_no_indices)  # the texts that an end token ended
+    unread: bool = False  # skipped on the word of the file's statistics
+    warning: str | None = None
+
+    # What screening adds.
+    dropped: list[tuple[str, Offsets]] = field(default_factory=list)
+    spellings: Offsets = field(default_factory=_no_indices)  # the text of each special's spelling
+    digests: NDArray[np.uint64] | None = None  # of the kept texts, for deduplication
+    amounts: dict[str, Offsets] = field(default_factory=dict)  # towards --budget, by field
+    estimated: Mask | None = None  # where the field did not tell
+    ids: Spans | None = None  # each text's ids as bytes, if a budget needed them
 
     def __post_init__(self) -> None:
-        self.kept: Mask = np.ones(len(self.texts), bool)
-        self.dropped: list[tuple[str, Offsets]] = []
-        self.spellings: Offsets = np.empty(0, np.int64)  # the text of each special's spelling
+        self.count = len(self.texts)  # less any that come after a budget was met
+        self.kept: Mask = np.ones(self.count, bool)
+
+    def column(self, name: str) -> Column:
+        return self.columns.get(name) or Column.missing(len(self.texts))
+
+    def error(self, index: int) -> InputError:
+        fault = self.faults[index]
+        explained = self.explain and not fault.detail and self.explain(index)
+        detail, remedy = explained or (fault.detail, fault.remedy)
+        return InputError(f"{self.locate(index, fault.offset)}: {detail}", remedy)
 
     def shift(self, before: int) -> int:
         """Count places from `before` on, and return the `before` of the records that follow."""
@@ -69,6 +127,14 @@ class Records:
             self.kept[indices] = False
             self.dropped.append((reason, indices))
 
+    def end_at(self, count: int) -> None:
+        """Leave the later texts unread, as if the unit had ended here."""
+        self.count = count
+        self.kept[count:] = False
+        self.faults = {index: fault for index, fault in self.faults.items() if index < count}
+        self.dropped = [(reason, indices[indices < count]) for reason, indices in self.dropped]
+        self.separated = self.separated[self.separated < count]
+
 
 class SkippedFile(NamedTuple):
     name: str
@@ -80,4 +146,4 @@ class Unit(NamedTuple):
 
     read: Callable[[], Iterable[Records | SkippedFile]]
     input_bytes: int  # as stored, for the progress bar
-    first: bool = True  # whether it begins a file
+    first: bool = True  # whether places count from 1 again

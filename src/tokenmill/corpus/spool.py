@@ -1,17 +1,23 @@
-"""A copy on disk of documents that can be read only once, for a job that needs them twice."""
+"""A copy on disk of documents that cannot be read twice, or only at a cost."""
 
 import struct
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.corpus.batch import Batch
+from tokenmill.corpus.choosing.budgets import spend
+from tokenmill.corpus.corpus import Corpus, TokenLimit
+from tokenmill.corpus.records import Place, Records
 from tokenmill.progress import Progress
 from tokenmill.spans import Spans, offsets_of
+from tokenmill.workers import Workers
 
-_HEADER = struct.Struct("<Q??")  # documents, resumes, continues
+_HEADER = struct.Struct("<QI???")  # the number of documents, then the fields of a Batch
 
 
 class Spool:
@@ -21,7 +27,8 @@ class Spool:
     def record(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         with self._path.open("wb") as file:
             for batch in batches:
-                file.write(_HEADER.pack(len(batch.documents), batch.resumes, batch.continues))
+                flags = batch.parse_specials, batch.resumes, batch.continues
+                file.write(_HEADER.pack(len(batch.documents), batch.source, *flags))
                 file.write(offsets_of(batch.documents.lengths).data)
                 file.write(_native.join(batch.documents).data)
                 yield batch
@@ -30,9 +37,49 @@ class Spool:
         progress.start(stage, self._path.stat().st_size, "bytes")
         with self._path.open("rb") as file:
             while header := file.read(_HEADER.size):
-                count, resumes, continues = _HEADER.unpack(header)
+                count, *fields = _HEADER.unpack(header)
                 offsets = np.frombuffer(file.read(8 * (count + 1)), np.int64)
                 data = np.frombuffer(file.read(offsets[-1]), np.uint8)
-                yield Batch(Spans.between(data, offsets), resumes, continues)
+                yield Batch(Spans.between(data, offsets), *fields)
                 progress.update(file.tell())
-        self._path.unlink()
+
+
+def within_limit(
+    batches: Iterable[Batch], limit: TokenLimit, corpus: Corpus, workers: Workers
+) -> Iterator[Batch]:
+    """Meet a token budget on a replay. The corpus has read the rest, so that counts as skipped."""
+    budget, tally = limit.budget(), corpus.tally
+    documents = tally.documents.total()
+    tally.documents.clear()
+    tally.bytes.clear()
+
+    def encode(batch: Batch) -> tuple[Batch, Records]:
+        records = Records(batch.documents, lambda *_: Place("", 0))
+        limit.measure(records, batch.parse_specials)
+        return batch, records
+
+    for batch, records in workers.map(encode, _whole_documents(batches)):
+        spend([budget], records)
+        tally.add_used(records, corpus.sources[batch.source].name)
+        if records.kept.any():
+            yield replace(batch, ids=records.ids).select(records.kept)
+        if budget.met:
+            break
+    tally.add_budget(budget)
+    tally.skipped += Counter({"after --max-tokens": documents - tally.documents.total()})
+    if not tally.documents.total():
+        raise corpus.nothing_read()
+
+
+def _whole_documents(batches: Iterable[Batch]) -> Iterator[Batch]:
+    unfinished = bytearray()
+    for batch in batches:
+        if not (batch.resumes or batch.continues):
+            yield batch
+            continue
+        first, *others = batch.documents
+        unfinished += first
+        if others or not batch.continues:
+            texts = [bytes(unfinished), *others]
+            unfinished = bytearray(texts.pop() if batch.continues else b"")
+            yield Batch(Spans.of(texts), batch.source, batch.parse_specials)

@@ -91,7 +91,7 @@ def read_manifest(folder: Path) -> Manifest:
         if not path.is_file() or is_foreign(path):
             raise InputError(
                 f"{folder} is not a finished data set: it has no {MANIFEST_FILE} of tokenmill's",
-                "Name a folder that `build` or `encode` wrote.",
+                "Name a folder that `build` or `encode` wrote. A text's tokens are shown with -t.",
             )
         data = path.read_bytes()
     try:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.corpus.batch import Batch
-from tokenmill.spans import Mask, Spans
+from tokenmill.spans import Mask, Spans, offsets_of
 from tokenmill.token_arrays import Ids, TokenArrays
 from tokenmill.tokenizer import Tokenizer
 
@@ -45,27 +45,38 @@ class Part:
 @dataclass(frozen=True)
 class PartEncoder:
     tokenizer: Tokenizer
-    parse_specials: bool
     separator: int | None
     val_fraction: float
 
     def __call__(self, batch: Batch) -> Part:
-        documents, before, after = batch.documents, None, None
+        whole = np.ones(len(batch.documents), bool)
+        before = after = None
         if batch.resumes:
-            before = self._fragment(documents, 0, len(documents) > 1 or not batch.continues)
-            documents = documents.select(slice(1, None))
-        if batch.continues and len(documents):
-            after = self._fragment(documents, len(documents) - 1, is_last=False)
-            documents = documents.select(slice(-1))
-        chosen = is_validation(documents, self.val_fraction)
-        train, val = (self._encode(documents.select(side)) for side in (~chosen, chosen))
+            before = self._fragment(batch, 0, is_last=len(whole) > 1 or not batch.continues)
+            whole[0] = False
+        if batch.continues and whole[-1]:
+            after = self._fragment(batch, len(whole) - 1, is_last=False)
+            whole[-1] = False
+        chosen = is_validation(batch.documents, self.val_fraction)
+        train, val = (self._encode(batch.select(whole & side)) for side in (~chosen, chosen))
         return Part(before, train, val, after)
 
-    def _encode(self, documents: Spans, ended: bool = True) -> TokenArrays:
-        separator = self.separator if ended else None
-        return self.tokenizer._encode_documents(documents, self.parse_specials, separator)
+    def id_bytes(self, documents: Spans, parse_specials: bool) -> Spans:
+        """What `Batch.ids` holds."""
+        arrays = self.tokenizer._encode_documents(documents, parse_specials, self.separator)
+        return Spans.between(arrays.ids.view(np.uint8), arrays.offsets * arrays.ids.itemsize)
 
-    def _fragment(self, documents: Spans, index: int, is_last: bool) -> Fragment:
-        ids = self._encode(documents.select(slice(index, index + 1)), is_last).ids
-        text = documents.data[documents.starts[index] : documents.ends[index]][:DECIDING_BYTES]
+    def _encode(self, batch: Batch) -> TokenArrays:
+        if batch.ids is None:
+            return self.tokenizer._encode_documents(
+                batch.documents, batch.parse_specials, self.separator
+            )
+        ids = _native.join(batch.ids).view(self.tokenizer.dtype)
+        return TokenArrays(ids, offsets_of(batch.ids.lengths // ids.itemsize))
+
+    def _fragment(self, batch: Batch, index: int, is_last: bool) -> Fragment:
+        piece = batch.documents.select(slice(index, index + 1))
+        separator = self.separator if is_last else None
+        ids = self.tokenizer._encode_documents(piece, batch.parse_specials, separator).ids
+        text = piece.data[piece.starts[0] : piece.ends[0]][:DECIDING_BYTES]
         return Fragment(ids, text.tobytes(), is_last)

@@ -25,7 +25,7 @@ class TokenDataset(TokenArrays):
     """
 
     def __init__(self, path: PathLike, split: str = "train") -> None:
-        self.path, self.split = Path(path), split
+        self.path, self.split = Path(path).expanduser(), split
         self._manifest = manifest = read_manifest(self.path)
         if split not in manifest.splits:
             raise UsageError(

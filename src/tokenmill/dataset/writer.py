@@ -94,7 +94,8 @@ class _SplitFiles:
 class SplitWriter:
     def __init__(self, folder: Path, dtype: np.dtype[Any], val_fraction: float) -> None:
         self._folder, self._fraction = folder, val_fraction
-        self._train, self._val = (_SplitFiles(folder / name, dtype) for name in "ab")
+        # They get their names at the end, since they may have to change places.
+        self._train, self._val = (_SplitFiles(folder / name, dtype) for name in ("first", "second"))
         # The document that is open: its split if that is known, else its fragments so far.
         self._open: _SplitFiles | None = None
         self._undecided: list[Fragment] = []

@@ -15,6 +15,7 @@ from tokenmill.text.rules import TextRules
 class Definition:
     rules: TextRules
     model: ByteBpe
+    template: tuple[str, ...] = ()
     # What a loaded file says beyond the ids, such as a chat template. It is saved again as it was.
     original: bytes | None = None
     config: dict[str, Any] = field(default_factory=dict)

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from tokenmill.errors import InputError, OutputError, TokenmillWarning, reading
 from tokenmill.formats.definition import Definition
+from tokenmill.formats.template import post_processor
 from tokenmill.models.bpe import ByteBpe
-from tokenmill.recipe import END_OF_TEXT, MAX_VOCAB_SIZE
+from tokenmill.recipe.schema import END_OF_TEXT, MAX_VOCAB_SIZE
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.patterns import PATTERNS, Pattern, pattern_for
 from tokenmill.text.rules import TextRules
@@ -75,7 +76,7 @@ def read(path: Path, config_path: Path | None) -> Definition:
     listed = {token.content: token for token in file.added_tokens if token.content}
     added = tuple(msgspec.convert(list(listed.values()), list[AddedToken], from_attributes=True))
     rules = TextRules(pattern, normalizers, added, _end_token(config, added, model))
-    definition = Definition(rules, model, original, config)
+    definition = Definition(rules, model, original=original, config=config)
     for token in listed.values():
         if definition.tokens[token.id : token.id + 1] != [token.content]:
             warnings.warn(
@@ -183,8 +184,8 @@ def _end_token(config: dict[str, Any], added: tuple[AddedToken, ...], model: Byt
     return END_OF_TEXT if END_OF_TEXT in specials and "eos_token" not in config else None
 
 
-def write(definition: Definition, folder: Path) -> None:
-    """Write both files, and check that they load as this tokenizer."""
+def write(definition: Definition, folder: Path) -> Definition:
+    """Write both files, check that they load as this tokenizer, and return what they load as."""
     config = definition.config | {
         # A model's own class would swap in its splitting, and change the ids.
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -196,14 +197,13 @@ def write(definition: Definition, folder: Path) -> None:
     (folder / TOKENIZER_FILE).write_bytes(definition.original or _describe(definition))
     (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n")
     if definition.original:  # then the same bytes are proof enough
-        same = (folder / TOKENIZER_FILE).read_bytes() == definition.original
+        saved, same = definition, (folder / TOKENIZER_FILE).read_bytes() == definition.original
     else:
-        same = (
-            read(folder / TOKENIZER_FILE, folder / CONFIG_FILE).fingerprint
-            == definition.fingerprint
-        )
+        saved = read(folder / TOKENIZER_FILE, folder / CONFIG_FILE)
+        same = saved.fingerprint == definition.fingerprint
     if not same:
         raise OutputError("the saved tokenizer would give other ids", "Please report this.")
+    return saved
 
 
 def _describe(definition: Definition) -> bytes:
@@ -227,7 +227,7 @@ def _describe(definition: Definition) -> bytes:
         "added_tokens": [{"id": definition.ids[t.content], **asdict(t)} for t in rules.added],
         "normalizer": None,
         "pre_tokenizer": pre_tokenizer,
-        "post_processor": None,
+        "post_processor": post_processor(definition.template, definition.ids),
         "decoder": byte_level,
         "model": {
             "type": "BPE",

@@ -17,17 +17,24 @@ def locate(source: PathLike) -> tuple[Path, Path | None]:
     path = Path(source).expanduser()
     with reading(source):
         if path.is_dir():
-            for folder in (path, path / DATASET_SUBFOLDER):
-                if (folder / TOKENIZER_FILE).is_file():
-                    return _with_config(folder / TOKENIZER_FILE)
-            raise InputError(
-                f"{source} holds no {TOKENIZER_FILE}", "Name a tokenizer's or a data set's folder."
-            )
+            return _with_config(_in_folder(path))
         if path.exists():
             return _with_config(path)
     if not isinstance(source, str) or not _HUB_NAME.fullmatch(source) or path.suffix == ".json":
         raise InputError(f"{source}: no such file or folder", "Check the tokenizer's path.")
     return _from_cache(source) or _download(source)
+
+
+def _in_folder(folder: Path) -> Path:
+    places = (folder / TOKENIZER_FILE, folder / DATASET_SUBFOLDER / TOKENIZER_FILE)
+    found = [path for path in places if path.is_file()]
+    if not found:
+        raise InputError(
+            f"{folder} holds no {TOKENIZER_FILE}", "Name a tokenizer's or a data set's folder."
+        )
+    if found[1:] and found[0].read_bytes() != found[1].read_bytes():
+        raise InputError(f"{folder} holds two tokenizers", f"Name {found[0]} or {found[1]}.")
+    return found[0]
 
 
 def _with_config(path: Path) -> tuple[Path, Path | None]:

@@ -1,9 +1,20 @@
 """Training a tokenizer on a corpus, then encoding that corpus with it."""
 
-from tokenmill.corpus.spool import Spool
+from collections.abc import Iterable
+
+from tokenmill.corpus.batch import Batch
+from tokenmill.corpus.choosing.sampling import sample_batches
+from tokenmill.corpus.spool import Spool, within_limit
 from tokenmill.dataset.reader import TokenDataset
+from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.count import COUNTING, count_batches
-from tokenmill.jobs.encode import ENCODING, choose_separator, dataset_output, write_dataset
+from tokenmill.jobs.encode import (
+    ENCODING,
+    choose_separator,
+    dataset_output,
+    encoder_for,
+    write_dataset,
+)
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.train import learn, training_rules
 from tokenmill.models.byte_alphabet import spell
@@ -11,17 +22,23 @@ from tokenmill.output import PathLike
 
 
 def run_build(run: Run, output: PathLike) -> TokenDataset:
-    rules = training_rules(run.recipe)
+    rules = training_rules(run)
     sure_tokens = [*spell(bytes(range(256))), *rules.specials]
     separator = choose_separator(run, rules.eos, sure_tokens, rules.specials)
     with dataset_output(run, output) as stage:
         corpus = run.corpus(rules)
-        batches = corpus.batches(run.workers, run.progress, COUNTING)
-        if corpus.size is None:
-            spool = Spool(stage / "spool")
-            batches, again = spool.record(batches), spool.replay(run.progress, ENCODING)
+        spool = None if corpus.is_cheap_to_reread else Spool(stage / "spool")
+        batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
+        batches = spool.record(batches) if spool else batches
+        if run.recipe.train_sample < 1:
+            batches = sample_batches(batches, run.recipe.seed, run.recipe.train_sample)
+        tokenizer = learn(run, count_batches(run, batches, rules), rules, stage / DATASET_SUBFOLDER)
+
+        encoder, limit = encoder_for(run, tokenizer, separator)
+        if spool:
+            batches = spool.replay(run.progress, ENCODING)
+            batches = within_limit(batches, limit, corpus, run.workers) if limit else batches
         else:
-            again = corpus.batches(run.workers, run.progress, ENCODING)
-        tokenizer = learn(run, count_batches(run, batches, rules), rules)
-        write_dataset(run, corpus, again, tokenizer, separator, stage)
+            batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
+        write_dataset(run, corpus, batches, encoder, stage)
     return TokenDataset(output)

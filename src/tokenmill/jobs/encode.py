@@ -1,21 +1,22 @@
 """Encoding a corpus into a data set."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from tokenmill.corpus.batch import Batch
-from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.corpus import Corpus, TokenLimit
 from tokenmill.dataset import hashing, manifest
 from tokenmill.dataset.parts import PartEncoder
 from tokenmill.dataset.reader import TokenDataset
 from tokenmill.dataset.writer import SHARDS, SplitWriter
-from tokenmill.errors import OutputError, UsageError, suggest
+from tokenmill.errors import UsageError, suggest
 from tokenmill.formats import hugging_face
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.run import Run
-from tokenmill.output import PathLike
+from tokenmill.output import PathLike, output_path
+from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
 
 ENCODING = "Encoding"
@@ -23,21 +24,32 @@ _TOKENIZER_FILES = [f"{DATASET_SUBFOLDER}/{name}" for name in hugging_face.FILES
 _TOKEN_FILES = [name for shard in SHARDS.values() for name in (shard.tokens, shard.offsets)]
 
 
-def run_encode(run: Run, tokenizer: Tokenizer | PathLike, output: PathLike) -> TokenDataset:
-    if not isinstance(tokenizer, Tokenizer):
-        tokenizer = Tokenizer.load(tokenizer)
-    definition = tokenizer._definition
-    separator = choose_separator(
-        run, tokenizer.eos_token, definition.ids, tokenizer._rules.specials
-    )
+def run_encode(
+    run: Run, output: PathLike, tokenizer: Tokenizer | PathLike | None = None
+) -> TokenDataset:
+    tokenizer, separator, rules = prepare_encoding(run, tokenizer)
+    with dataset_output(run, output) as stage:
+        corpus = run.corpus(rules, tokenizer._definition.model.unknown_bytes)
+        hugging_face.write(tokenizer._definition, stage / DATASET_SUBFOLDER)
+        encoder, limit = encoder_for(run, tokenizer, separator)
+        batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
+        write_dataset(run, corpus, batches, encoder, stage)
+    return TokenDataset(output)
+
+
+def prepare_encoding(
+    run: Run, source: Tokenizer | PathLike | None
+) -> tuple[Tokenizer, str | None, TextRules]:
+    """The tokenizer, the separator, and the rules by which the corpus is read."""
+    source = run.resolved.tokenizer if source is None else source
+    if source is None:
+        raise UsageError("encode needs a tokenizer", "Name one with -t, or use build to train one.")
+    tokenizer = source if isinstance(source, Tokenizer) else Tokenizer.load(source)
     rules = tokenizer._rules
+    separator = choose_separator(run, rules.eos, tokenizer._definition.ids, rules.specials)
     if rules.eos is None and separator in rules.specials:  # then that is what ends a document
         rules = replace(rules, eos=separator)
-    with dataset_output(run, output) as stage:
-        corpus = run.corpus(rules, definition.model.unknown_bytes)
-        batches = corpus.batches(run.workers, run.progress, ENCODING)
-        write_dataset(run, corpus, batches, tokenizer, separator, stage)
-    return TokenDataset(output)
+    return tokenizer, separator, rules
 
 
 def choose_separator(
@@ -55,32 +67,34 @@ def choose_separator(
     return eos if wanted is None else None if wanted == "none" else wanted
 
 
-@contextmanager
-def dataset_output(run: Run, output: PathLike) -> Iterator[Path]:
-    path = Path(output, manifest.MANIFEST_FILE)
-    if manifest.is_foreign(path):
-        raise OutputError(
-            f"{path} is not a file of tokenmill's", "Move it, or choose another output."
-        )
-    with run.output(Path(output), [*_TOKENIZER_FILES, *_TOKEN_FILES, path.name]) as stage:
-        yield stage
+def encoder_for(
+    run: Run, tokenizer: Tokenizer, separator: str | None
+) -> tuple[PartEncoder, TokenLimit | None]:
+    separator_id = None if separator is None else tokenizer.token_to_id(separator)
+    encoder = PartEncoder(tokenizer, separator_id, run.recipe.val_fraction)
+    most = run.recipe.max_tokens
+    return encoder, TokenLimit(most, tokenizer.dtype.itemsize, encoder.id_bytes) if most else None
+
+
+def dataset_output(run: Run, output: PathLike) -> AbstractContextManager[Path]:
+    names = [*_TOKENIZER_FILES, *_TOKEN_FILES, manifest.MANIFEST_FILE]
+    return run.output(output_path(output), names, _is_foreign)
+
+
+def _is_foreign(path: Path) -> bool:
+    if path.name == manifest.MANIFEST_FILE:
+        return manifest.is_foreign(path)
+    # nanoGPT's own scripts write a train.bin too, but neither of these.
+    signs = (path.with_name(manifest.MANIFEST_FILE), path.with_suffix(".offsets"))
+    return path.suffix == ".bin" and not any(sign.exists() for sign in signs)
 
 
 def write_dataset(
-    run: Run,
-    corpus: Corpus,
-    batches: Iterable[Batch],
-    tokenizer: Tokenizer,
-    separator: str | None,
-    stage: Path,
+    run: Run, corpus: Corpus, batches: Iterable[Batch], encoder: PartEncoder, stage: Path
 ) -> None:
-    recipe = run.recipe
-    separator_id = None if separator is None else tokenizer.token_to_id(separator)
-    encoder = PartEncoder(
-        tokenizer, recipe.special_text == "parse", separator_id, recipe.val_fraction
-    )
-    tokenizer._write(stage / DATASET_SUBFOLDER)
-    with SplitWriter(stage, tokenizer.dtype, recipe.val_fraction) as writer:
+    """The tokenizer's files are in `stage` already."""
+    tokenizer, separator_id = encoder.tokenizer, encoder.separator
+    with SplitWriter(stage, tokenizer.dtype, encoder.val_fraction) as writer:
         for part in run.workers.map(encoder, batches):
             writer.write(part)
         validation, splits, files = writer.finish()
@@ -88,10 +102,11 @@ def write_dataset(
         digest = hashing.BlockHash()
         digest.update((stage / name).read_bytes())
         files[name] = manifest.FileRecord(digest.size, digest.hexdigest())
+    separator = None if separator_id is None else tokenizer.id_to_token(separator_id)
     written = manifest.Manifest(
         format=manifest.FORMAT_NAME,
         version=manifest.FORMAT_VERSION,
-        recipe=recipe.to_dict(run.stages),
+        recipe=run.stored_recipe(),
         tokenizer=manifest.TokenizerRecord(
             tokenizer.fingerprint, len(tokenizer), separator, separator_id
         ),

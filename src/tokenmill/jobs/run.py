@@ -3,24 +3,29 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.inputs import shown_input
+from tokenmill.corpus.ledger import AbsentFieldError
+from tokenmill.corpus.memory import is_table
 from tokenmill.errors import UsageError
-from tokenmill.options import convert_all, options_of
 from tokenmill.output import PathLike, staged
 from tokenmill.progress import Progress
 from tokenmill.quantities import plural
-from tokenmill.recipe import STAGES_OF_COMMAND, Recipe, RunSettings
+from tokenmill.recipe.resolve import resolve
+from tokenmill.recipe.schema import STAGES_OF_COMMAND, Source
 from tokenmill.summary import Summary
 from tokenmill.text.rules import TextRules
 from tokenmill.workers import Workers
 
 Inputs = PathLike | Iterable[PathLike] | None
-Texts = Iterable[str | bytes] | None
+# Or an Arrow table, a data frame or a `datasets` data set.
+Texts = Iterable[str | bytes] | Any | None
 
 
 class Run:
@@ -28,18 +33,13 @@ class Run:
         self, command: str, inputs: Inputs, texts: Texts, options: Mapping[str, object]
     ) -> None:
         self._started = time.perf_counter()
-        self.stages = STAGES_OF_COMMAND[command]
-        settings = options_of(RunSettings, self.stages)
-        values = convert_all(options, options_of(Recipe, self.stages) | settings)
-        # What the user chose, as opposed to the defaults.
-        self.given = {name: value for name, value in values.items() if name not in settings}
-        if "pattern" in self.given and self.given.get("regex") is not None:
-            raise UsageError("--pattern and --regex both say how to split", "Give only one.")
-        self.recipe = Recipe(**self.given)
-        self.settings = RunSettings(**{name: values[name] for name in values.keys() & settings})
-        if isinstance(texts, str | bytes):
+        if is_table(inputs) and texts is None:
+            inputs, texts = None, inputs
+        if isinstance(texts, str | bytes | Mapping) and not is_table(texts):
             raise UsageError("texts= takes an iterable of texts", "For one, pass texts=[text].")
-        self.inputs, self.texts = _paths(inputs), texts
+        self.stages, self.texts = STAGES_OF_COMMAND[command], texts
+        self.resolved = resolve(self.stages, options, _paths(inputs), texts is not None)
+        self.recipe, self.settings = self.resolved.recipe, self.resolved.settings
         self.summary = Summary(command)
         self.progress = Progress()
         self.workers = Workers(self.settings.workers)
@@ -56,39 +56,57 @@ class Run:
     def warn(self, message: str) -> None:
         self.summary.warnings.append(message)
 
+    def stored_recipe(self, stages: Sequence[str] | None = None) -> dict[str, Any]:
+        """The recipe as plain data, less any secrets in its URLs."""
+        shown = [replace(s, inputs=tuple(map(shown_input, s.inputs))) for s in self.recipe.sources]
+        return replace(self.recipe, sources=tuple(shown)).to_dict(stages or self.stages)
+
     @contextmanager
-    def output(self, folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    def output(
+        self, folder: Path, names: Sequence[str], is_foreign: Callable[[Path], bool] | None = None
+    ) -> Iterator[Path]:
         """Claim the output before the work, and publish it after."""
         self._outputs += [folder / name for name in names]
-        with staged(folder, names, self.settings.overwrite) as stage:
+        with staged(folder, names, self.settings.overwrite, is_foreign) as stage:
             yield stage
             self.summary.output = str(folder)
             self.summary.files = {name: (stage / name).stat().st_size for name in sorted(names)}
 
     def corpus(self, rules: TextRules, unknown_bytes: bytes = b"") -> Corpus:
-        if not self.inputs and self.texts is None:
+        if not (self.resolved.inputs or self.recipe.sources) and self.texts is None:
             raise UsageError("there is no input", "Name files or folders, or - for standard input.")
-        corpus = Corpus(self.inputs, self.texts, self.recipe, rules, unknown_bytes, self._outputs)
-        if len(self.inputs) > 1:
-            paths = Counter(os.path.abspath(file.path) for file in corpus.files)
+        sources = self.recipe.sources or [Source("", self.resolved.inputs)]
+        corpus = Corpus(sources, self.texts, self.recipe, rules, unknown_bytes, self._outputs)
+        if absent := self._field_that_preset_misses(corpus):
+            self.warn(f"the preset's --where {self.recipe.where!r} was left out: {absent}")
+            self.recipe = replace(self.recipe, where=None)
+            return self.corpus(rules, unknown_bytes)
+        if len(self.resolved.inputs) > 1:
+            paths = Counter(os.path.normpath(file.name) for file in corpus.files)
             if repeated := [path for path, count in paths.items() if count > 1]:
                 self.warn(
                     f"{plural(len(repeated), 'file')} named more than once, and read each time; "
-                    f"the first is {os.path.relpath(repeated[0])}"
+                    f"the first is {repeated[0]}"
                 )
         return corpus
 
+    def _field_that_preset_misses(self, corpus: Corpus) -> str | None:
+        """A preset's condition is written for its own data, and the user's may lack the field."""
+        is_presets = self.recipe.where and "where" in self.resolved.from_preset
+        if not (is_presets and self.resolved.inputs and corpus.size is not None):
+            return None
+        try:
+            with closing(corpus.batches(self.workers, Progress(), "")) as batches:
+                next(batches, None)  # a document can only pass if the fields are there
+        except AbsentFieldError as error:
+            return f"the input has no field {error.field!r}"
+        return None
+
     def report_reading(self, corpus: Corpus) -> None:
-        tally, summary = corpus.tally, self.summary
-        summary.corpus = tally.to_dict()
-        summary.input_files = len(corpus.files)
-        summary.special_text = self.recipe.special_text
-        if tally.faults:
-            action = "skipped" if self.recipe.on_error == "skip" else "repaired or skipped"
-            self.warn(f"bad records were {action}, first these: {'; '.join(tally.examples)}")
-        if tally.skipped_files:
-            count = plural(tally.skipped_files.total(), "file")
-            self.warn(f"{count} not read, first these: {', '.join(tally.file_examples)}")
+        self.summary.corpus = corpus.tally.to_dict()
+        self.summary.input_files = len(corpus.files)
+        self.summary.special_text = self.recipe.special_text
+        self.summary.warnings += corpus.tally.warnings()
 
 
 def _paths(inputs: Inputs) -> list[str]:

@@ -11,7 +11,7 @@ from tokenmill.counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.models.byte_alphabet import BYTES_IN_ORDER, spell, unspell
 from tokenmill.progress import Progress
-from tokenmill.recipe import Recipe
+from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
 
@@ -36,19 +36,26 @@ class ByteBpe:
         return _native.BpeSegmenter(self.token_bytes, self.merges.ravel(), self.whole_words)
 
 
-def check(recipe: Recipe, rules: TextRules) -> None:
-    """Refuse what cannot be trained, before any text is read."""
+def check(recipe: Recipe, rules: TextRules) -> list[str]:
+    """Refuse what cannot be trained, and return warnings about what can."""
     smallest = 256 + len(rules.specials)
     if recipe.vocab_size < smallest:
         raise UsageError(
             f"--vocab-size {recipe.vocab_size} leaves no room for the 256 bytes and the specials",
             f"Ask for at least {smallest}.",
         )
-    for special, data in zip(rules.specials, unspell(rules.specials), strict=True):
+    spellings = dict(zip(rules.specials, unspell(rules.specials), strict=True))
+    for special, data in spellings.items():
         if len(data) == 1:
             raise UsageError(
                 f"the special token {special!r} is also the token of a byte", "Spell it longer."
             )
+    return [
+        f"tokenizers and transformers will garble {special!r} when they decode it, since they take "
+        "its accented letters for bytes; its id is not affected"
+        for special, data in spellings.items()
+        if data and not special.isascii()
+    ]
 
 
 def train(counts: WordCounts, recipe: Recipe, rules: TextRules, progress: Progress) -> ByteBpe:

@@ -1,12 +1,14 @@
 """Progress on stderr: a live bar in a terminal, and a line now and then in a log."""
 
+import math
 import sys
 import time
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from tokenmill.progress import Measure, Progress
+from tokenmill.progress import Progress
 from tokenmill.quantities import format_size
+from tokenmill.terminal.style import printable
 
 if TYPE_CHECKING:
     import rich.progress
@@ -20,8 +22,8 @@ class _Lines(Progress):
     # A short job stays silent, and does not pay for importing Rich.
     first_after, then_every = 5.0, 30.0
 
-    def start(self, stage: str, total: int | None, measure: Measure) -> None:
-        self._stage, self._total, self._measure = stage, total, measure
+    def start(self, stage: str, total: int | None, unit: str) -> None:
+        self._stage, self._total, self._unit = stage, total, unit
         self._started = time.monotonic()
         self._next = self._started + self.first_after
 
@@ -34,18 +36,29 @@ class _Lines(Progress):
     def _show(self, done: int, description: str) -> None:
         print(f"{self._stage}: {description}", file=sys.stderr, flush=True)
 
+    def _seconds_left(self, done: int, total: int, seconds: float) -> float:
+        # Merges get cheaper as their pairs get rarer: each doubling of them takes about as long.
+        work = math.log1p if self._unit == "merges" else float
+        return seconds * (work(total) / work(done) - 1)
+
     def _describe(self, done: int, seconds: float) -> str:
-        amount = format_size if self._measure == "bytes" else "{:,.0f}".format
+        amount = format_size if self._unit == "bytes" else "{:,.0f}".format
+        unit = "" if self._unit == "bytes" else f" {printable(self._unit)}"
         rate = done / max(seconds, 1e-3)
         if not self._total or not done:
-            return f"{amount(done)}, {amount(rate)}/s"
-        left = timedelta(seconds=round(max(0, self._total - done) / rate))
-        return f"{amount(done)} of {amount(self._total)}, {amount(rate)}/s, {left} left"
+            return f"{amount(done)}{unit}, {amount(rate)}/s"
+        left = timedelta(seconds=round(max(0, self._seconds_left(done, self._total, seconds))))
+        return f"{amount(done)} of {amount(self._total)}{unit}, {amount(rate)}/s, {left} left"
 
 
 class _Bar(_Lines):
     first_after, then_every = 0.15, 0.1
     _live: "rich.progress.Progress | None" = None
+
+    def start(self, stage: str, total: int | None, unit: str) -> None:
+        super().start(stage, total, unit)
+        if self._live:
+            self._show(0, "")
 
     def _show(self, done: int, description: str) -> None:
         if self._live is None:
@@ -54,7 +67,7 @@ class _Bar(_Lines):
             self._live = progress.Progress(
                 progress.TextColumn("{task.description}", "bold"),
                 progress.BarColumn(20),
-                progress.TextColumn("{task.fields[detail]}"),
+                progress.TextColumn("{task.fields[detail]}", markup=False),
                 console=console.Console(stderr=True),
                 transient=True,
                 redirect_stdout=False,

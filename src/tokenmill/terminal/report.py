@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TextIO
 
+from tokenmill.options import flag_of
 from tokenmill.quantities import format_size, plural
 from tokenmill.summary import Summary
 from tokenmill.terminal.style import BOLD, paint, printable
@@ -15,15 +16,25 @@ _VALIDATION = {
 }
 
 
-def print_summary(summary: Summary, stream: TextIO) -> None:
+def print_summary(summary: Summary, stream: TextIO, verbose: bool = False) -> None:
+    for probe in summary.probes or [] if verbose else []:
+        title = f"Round trip of {probe.name}: {plural(len(probe.ids), 'token')}, decoded exactly"
+        details = [repr(probe.text), " ".join(probe.tokens), " ".join(map(str, probe.ids))]
+        print(
+            paint(title, BOLD, stream),
+            *map(printable, details),
+            sep="\n  ",
+            end="\n\n",
+            file=stream,
+        )
     rows = [*_reading(summary), *_vocabulary(summary), *_tokens(summary), *_closing(summary)]
     for label, value in rows:
         print(f"{paint(label.ljust(11), BOLD, stream)} {printable(value)}", file=stream)
 
 
-def _reasons(counts: Mapping[str, int], noun: str) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-    return f"{plural(sum(counts.values()), noun)}: {reasons}"
+def _reasons(counts: Mapping[str, int], whole: str) -> str:
+    reasons = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
+    return f"{sum(counts.values()):,} {whole}: {reasons}"
 
 
 def _reading(summary: Summary) -> Iterator[Row]:
@@ -31,10 +42,23 @@ def _reading(summary: Summary) -> Iterator[Row]:
         return
     source = f" from {plural(summary.input_files, 'file')}" if summary.input_files else ""
     yield "Documents", f"{corpus['documents']:,} used, {format_size(corpus['bytes'])}{source}"
+    for name, used in corpus["sources"].items() if len(corpus["sources"]) > 1 else ():
+        yield "", f"{name}: {used['documents']:,}, {format_size(used['bytes'])}"
     if corpus["skipped"]:
-        yield "Skipped", _reasons(corpus["skipped"], "document")
+        yield "Skipped", _reasons(corpus["skipped"], f"of {corpus['read']:,} read")
+    for budget in corpus["budgets"]:
+        owner = f" of {budget['source']}" if "source" in budget else ""
+        yield (
+            "Stopped",
+            f"by {flag_of(budget['option'])} {budget['limit']:,}{owner}, at {budget['used']:,}",
+        )
+    if count := corpus["estimated"]:
+        yield (
+            "Estimated",
+            f"{plural(count, 'document')} had no count for --budget, and counted bytes / 4",
+        )
     if corpus["skipped_files"]:
-        yield "Not read", _reasons(corpus["skipped_files"], "file")
+        yield "Not read", _reasons(corpus["skipped_files"], "of the files")
     if corpus["repairs"]:
         yield "Repaired", f"{plural(corpus['repairs'], 'place')}, with U+FFFD"
     if corpus["separators"]:
@@ -51,10 +75,14 @@ def _vocabulary(summary: Summary) -> Iterator[Row]:
             "Words",
             f"{summary.words:,} ({summary.distinct_words:,} distinct), split by {summary.pattern}",
         )
+    for name, share in (summary.vocab_shares or {}).items():
+        yield "", f"{name} was scaled to {share:.1%} of them"
     if summary.vocab_size is not None:
         specials = [f"{token} is {i}" for token, i in (summary.special_tokens or {}).items()]
         shown = specials[:4] + ([f"{len(specials) - 4} more specials"] if specials[4:] else [])
         yield "Vocabulary", ", ".join([plural(summary.vocab_size, "token"), *shown])
+    if summary.probes:
+        yield "Checked", f"the saved file loads, and gives back {len(summary.probes)} probe texts"
 
 
 def _tokens(summary: Summary) -> Iterator[Row]:

@@ -14,20 +14,21 @@ from tokenmill.tokenizer import Tokenizer
 
 _BACKGROUNDS = [f"38;5;16;48;5;{colour}" for colour in (153, 157, 223, 218, 183)]
 _TOKENS_PER_DOCUMENT = 120
+_PARTIAL = "·"  # for a token that only begins a character
 
 
-def _pieces(tokenizer: Tokenizer, ids: Sequence[int]) -> Iterator[str]:
+def _pieces(tokenizer: Tokenizer, ids: Sequence[int], partial: str) -> Iterator[str]:
     """The text of each token. A character that spans tokens goes with the last of them."""
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
     for index, token_id in enumerate(ids):
-        yield decoder.decode(tokenizer.decode_bytes([token_id]), final=index == len(ids) - 1)
+        yield decoder.decode(tokenizer.decode_bytes([token_id]), index == len(ids) - 1) or partial
 
 
-def _coloured(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO) -> str:
+def _coloured(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO, partial: str = "") -> str:
     return "".join(
         # Colour ends before each line end, or it would fill the rest of the line.
         "\n".join(paint(printable(line, "\t"), style, stream) for line in piece.split("\n"))
-        for piece, style in zip(_pieces(tokenizer, ids), cycle(_BACKGROUNDS))
+        for piece, style in zip(_pieces(tokenizer, ids, partial), cycle(_BACKGROUNDS))
     )
 
 
@@ -37,9 +38,9 @@ def describe_text(tokenizer: Tokenizer, ids: Sequence[int]) -> dict[str, Any]:
 
 def print_text(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO) -> None:
     if has_colour(stream):
-        print(_coloured(tokenizer, ids, stream), file=stream)
+        print(_coloured(tokenizer, ids, stream, _PARTIAL), file=stream)
     else:
-        print("|".join(map(printable, _pieces(tokenizer, ids))), file=stream)
+        print("|".join(map(printable, _pieces(tokenizer, ids, _PARTIAL))), file=stream)
     styled = (paint(str(i), style, stream) for i, style in zip(ids, cycle(_BACKGROUNDS)))
     print(" ".join(styled), file=stream)
     size = len(tokenizer.decode_bytes(ids))

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from tokenmill import _native
 from tokenmill.text.regex import regex_splitter
@@ -32,6 +33,10 @@ class Pattern:
             vectors = not os.environ.get("TOKENMILL_PORTABLE")
             return _native.PatternSplitter(**asdict(self.scanner), vectors=vectors)
         return _native.Splitter() if self.regex is None else regex_splitter(self.regex)
+
+    def as_options(self) -> dict[str, Any]:
+        """The options that choose it."""
+        return {"regex": self.regex} if self.name == "regex" else {"pattern": self.name}
 
     def __str__(self) -> str:
         return f"regex {self.regex}" if self.name == "regex" else self.name

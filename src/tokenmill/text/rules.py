@@ -8,7 +8,7 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.errors import InputError, UsageError
-from tokenmill.recipe import Recipe
+from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Offsets, Spans
 from tokenmill.text.added_tokens import AddedToken, Finder, accept
 from tokenmill.text.normalizers import normalize, normalize_all

@@ -7,9 +7,10 @@ import numpy as np
 
 from tokenmill.corpus.blocks import CR, LF, Block, BlockReader, Cut
 from tokenmill.corpus.records import Records
-from tokenmill.spans import Mask, Spans
+from tokenmill.spans import Mask, Offsets, Spans
 from tokenmill.text.added_tokens import Finder
 
+_HEAD_BYTES = 4096
 _BLANKS = b" \t\r"
 _DOCUMENT_ENDS = {"line": rb"\n", "paragraph": rb"\n[ \t\r]{0,16}\n"}
 
@@ -50,7 +51,7 @@ class TextReader(BlockReader):
                     break
                 if match.end() >= start:
                     return Cut(match.end())
-        if self.may_cut:
+        if self.request.may_cut:
             for cut in self.cutter.cuts(window, start, stop):
                 if self.options.documents == "file" or {LF, CR}.isdisjoint(
                     window[cut - 1 : cut + 1]
@@ -62,30 +63,41 @@ class TextReader(BlockReader):
         texts = block.files if self.options.documents == "file" else block.lines()
         if self.options.documents == "paragraph":
             texts = _paragraphs(block, texts)
-        texts, separators = self._separate(block, texts)
+        texts, separated = self._separate(block, texts)
         return Records(
             texts,
             lambda index, offset: block.place(texts.starts[index] + offset),
             length=block.count_lines(),
             resumes=block.resumes,
             continues=block.continues,
-            separators=separators,
+            separated=separated,
+            warning=self._warning(block),
         )
 
-    def _separate(self, block: Block, texts: Spans) -> tuple[Spans, int]:
-        """Split the texts at the end token."""
+    def _warning(self, block: Block) -> str | None:
+        if self.options.documents == "file" or not block.first:
+            return None
+        for name, start, end in zip(block.names, block.files.starts, block.files.ends, strict=True):
+            head = block.files.data[start : min(end, start + _HEAD_BYTES)].tobytes()
+            if b"\n" not in head and head.count(b"\r") > 1:
+                return f"{name} seems to end its lines with CR alone, which ends no line here"
+        return None
+
+    def _separate(self, block: Block, texts: Spans) -> tuple[Spans, Offsets]:
+        """Split the texts at the end token, and tell which pieces it ends."""
         finds = self._separator_finder.find(texts)
         was_cut_after_one = self.options.documents == "file" and not (block.first or block.resumes)
         if not finds and not was_cut_after_one:
-            return texts, 0
+            return texts, finds.owners
         pieces, owners = texts.remove(finds.owners, finds.starts, finds.ends)
         follows_one = np.append(was_cut_after_one, owners[1:] == owners[:-1])
         # Next to an end token, no text is no document, and a bare line end is an empty one.
-        exists = (pieces.lengths > 0) | ~(follows_one | np.append(follows_one[1:], False))
+        precedes_one = np.append(follows_one[1:], False)
+        exists = (pieces.lengths > 0) | ~(follows_one | precedes_one)
         empty = follows_one & _is_line_end(pieces)
         empty[-1] &= not block.continues
         pieces.ends[empty] = pieces.starts[empty]
-        return pieces.select(exists), len(finds)
+        return pieces.select(exists), np.flatnonzero(precedes_one[exists])
 
 
 def _is_line_end(texts: Spans) -> Mask:

@@ -1,0 +1,124 @@
+"""Taking HTML out of text that may just as well be prose or code with a `<` in it."""
+
+import re
+from html.parser import HTMLParser
+
+_VOID = {"area", "base", "col", "embed", "img", "input", "link", "meta", "source", "track"}
+_ALWAYS_TAGS = {"br", "hr", "wbr", "p", "li", "dt", "dd", "tr", "td", "th"}  # need no end tag
+_UNSEEN = {"script", "style", "template", "svg"}
+_CELLS = {"td", "th"}
+_LINES = {"br", "div", "li", "dt", "dd", "tr", "option", "caption", "figcaption", "summary"}
+_PARAGRAPHS = {
+    *("p", "pre", "hr", "title", "blockquote", "ul", "ol", "dl", "table", "form", "figure"),
+    *("article", "aside", "section", "header", "footer", "main", "nav", "address"),
+    *(f"h{level}" for level in range(1, 7)),
+}
+_INLINE = {"a", "b", "i", "u", "em", "strong", "span", "font", "html", "head", "body", "meta"}
+_KNOWN = _VOID | _ALWAYS_TAGS | _LINES | _PARAGRAPHS | _INLINE
+
+_NAME = r"[A-Za-z][\w:-]*+"
+_ATTRIBUTES = r"""(?:\s*+[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?)*+"""
+_MARKUP = re.compile(
+    rf"(?P<comment><!--)|(?P<declaration><(?:!doctype|\?xml)\s[^<>]*+>)"
+    rf"|<(?P<slash>/?)(?P<name>{_NAME})(?P<attributes>{_ATTRIBUTES})\s*+(?P<empty>/?)>|[<&]",
+    re.IGNORECASE,
+)
+_END_TAG = re.compile(rf"</({_NAME})\s*>")
+
+
+def strip_html(text: str) -> str:
+    """The text less its tags, comments, scripts and styles. Entities stay as they are."""
+    if "<" not in text:
+        return text
+    marked = _escape_all_but_tags(text)
+    if marked is None:
+        return text
+    parser = _TextCollector()
+    parser.feed(marked)
+    parser.close()
+    return "".join(parser.pieces)
+
+
+def _escape_all_but_tags(text: str) -> str | None:
+    """A parser takes `<int>` for a tag. So tell it which ones are; None if there are none."""
+    closed = {form for name in _END_TAG.findall(text) for form in (name, name.lower())}
+    last_comment_end = text.rfind("-->")
+    pieces, position, has_markup = [], 0, False
+    while match := _MARKUP.search(text, position):
+        pieces.append(text[position : match.start()])
+        position = match.end()
+        if match["comment"] and position <= last_comment_end:
+            position = text.index("-->", position) + 3
+        elif match["name"] and _is_tag(match, closed):
+            name = match["name"].lower()
+            # To the parser the others are plain elements, which cannot swallow what follows.
+            name = name if name in _KNOWN | _UNSEEN and name != "title" else _stand_in(name)
+            pieces.append(f"<{match['slash']}{name}{match['empty']}>")
+        elif not match["declaration"]:
+            pieces.append("&amp;" if match[0] == "&" else "&lt;")
+            position = match.start() + 1
+            continue
+        has_markup = True
+    return "".join(pieces) + text[position:] if has_markup else None
+
+
+def _stand_in(name: str) -> str:
+    return "p" if name == "title" else "span"
+
+
+def _is_tag(match: re.Match[str], closed: set[str]) -> bool:
+    name, attributes = match["name"].lower(), match["attributes"]
+    if attributes and not attributes[0].isspace():
+        return False
+    follows_name = match.string[match.start() - 1 : match.start()].isalnum()
+    if follows_name and len(name) == 1 and match["name"].isupper() and not match["slash"]:
+        return match["name"] in closed  # or else it is generic, as in Box<P>
+    if name in closed and ("=" in attributes or not attributes or name in _UNSEEN):
+        return True
+    if attributes:  # a<b and c>d has none with a value
+        return name in _KNOWN and "=" in attributes
+    return name in _ALWAYS_TAGS or (name in _KNOWN and bool(match["empty"]))
+
+
+class _TextCollector(HTMLParser):
+    """Keeps the text as it is spaced, and sees to it that blocks stay apart."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces: list[str] = []
+        self._gap = ""  # the least that has to come before the next text
+        self._space = ""  # since the last text
+        self._unseen: str | None = None
+        self._preformatted = 0
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        if tag in _UNSEEN and self._unseen is None:
+            self._unseen = tag
+        self._preformatted += tag == "pre"
+        self._separate(tag)
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == self._unseen:
+            self._unseen = None
+        self._preformatted -= tag == "pre" and self._preformatted > 0
+        self._separate(tag)
+
+    def _separate(self, tag: str) -> None:
+        gap = "\n\n" if tag in _PARAGRAPHS else "\n" if tag in _LINES else " " * (tag in _CELLS)
+        self._gap = max(self._gap, gap, key=["", " ", "\n", "\n\n"].index)
+
+    def handle_data(self, data: str) -> None:
+        if self._unseen:
+            return
+        words = data.strip(" \t\r\n")
+        before, _, after = data.partition(words) if words else (data, "", "")
+        self._space += before
+        if words:
+            indent = self._space.rpartition("\n")[2] if self._preformatted else ""
+            gap = (self._gap if self.pieces else "") + indent if self._gap else self._space
+            self.pieces += [gap, words]
+            self._gap, self._space = "", after
+
+    def close(self) -> None:
+        super().close()
+        self.pieces.append("" if self._gap else self._space)

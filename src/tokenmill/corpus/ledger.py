@@ -1,0 +1,76 @@
+"""All that depends on earlier records: repeats, budgets, the first error and the account.
+
+It runs on the calling thread, on one source's records in order.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokenmill import _native
+from tokenmill.corpus.choosing.budgets import Budget, spend
+from tokenmill.corpus.fields import missing_field
+from tokenmill.corpus.records import Kind, Records
+from tokenmill.corpus.source import OpenSource
+from tokenmill.corpus.tally import Tally
+from tokenmill.errors import InputError
+
+# A field of --where that none of this many first records has is taken for a mistake.
+FIELD_PATIENCE = 10_000
+
+
+class AbsentFieldError(InputError):
+    """The records lack a field that --where tests."""
+
+    field = ""
+
+
+class Ledger:
+    def __init__(
+        self, source: OpenSource, budgets: Sequence[Budget], seen: _native.DigestSet, tally: Tally
+    ) -> None:
+        self._source, self._budgets, self._seen, self._tally = source, budgets, seen, tally
+        condition = source.screen.condition
+        self._absent = set(condition.required_fields) if condition else set()
+        self._field_names: Sequence[str] = ()
+        self._records = 0
+
+    @property
+    def is_full(self) -> bool:
+        return any(budget.met for budget in self._budgets)
+
+    def admit(self, records: Records) -> None:
+        if records.digests is not None:
+            repeats = self._seen.add(records.digests) == 0
+            records.drop(np.flatnonzero(records.kept)[repeats], "repeat")
+        kept = int(records.kept.sum())
+        spend(self._budgets, records)
+        if records.digests is not None:  # a later source may still use what came after the end
+            self._seen.take_back(kept - int(records.kept.sum()))
+        self._look_for_fields(records)
+        if records.faults and self._source.options.on_error == "fail":
+            raise records.error(min(records.faults))
+        self._tally.add_records(records, self._source.name)
+
+    def _look_for_fields(self, records: Records) -> None:
+        if not self._absent:
+            return
+        first = slice(min(records.count, FIELD_PATIENCE - self._records))
+        found = {f for f in self._absent if (records.column(f).kinds[first] != Kind.MISSING).any()}
+        self._absent -= self._absent if records.unread else found
+        self._field_names = self._field_names or records.field_names()
+        self._records += records.count
+        if self._records >= FIELD_PATIENCE:
+            self.close()
+
+    def close(self) -> None:
+        if self._absent and self._records:
+            field = min(self._absent)
+            problem, _ = missing_field(field, self._field_names, "the first record")
+            error = AbsentFieldError(
+                f"{self._source.description}: for --where, {problem}",
+                "Change --where, or pass --where none. For a rare field, write "
+                f"`{field} is not null and ...`.",
+            )
+            error.field = field
+            raise error

@@ -1,0 +1,179 @@
+"""CSV and TSV as spreadsheets save them: any common delimiter, and titles above the header."""
+
+import codecs
+import csv
+import io
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from tokenmill.corpus import records
+from tokenmill.corpus.content import Content
+from tokenmill.corpus.fields import loose_name, match_name, missing_field, records_of
+from tokenmill.corpus.reader import Reader
+from tokenmill.corpus.records import Column, Fault, Kind, Place, Records, Unit
+from tokenmill.errors import InputError
+from tokenmill.spans import Spans
+
+# Cells pass through Latin-1, which keeps every byte, so that UTF-8 is checked where it is for
+# every other format. No byte decodes to this character.
+_NO_DELIMITER = "\u0100"
+_TITLE_ROWS, _SAMPLE_ROWS = 20, 50
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    error: str | None = None
+
+
+class _Rows:
+    """The rows of some lines. A row that cannot be parsed costs only its first line."""
+
+    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
+        self._lines, self._delimiter = lines, delimiter
+        self._again: deque[str] = deque()
+        self._taken: list[str] = []
+        self.width: int | None = None  # once the header is known
+
+    def _take(self) -> Iterator[str]:
+        while line := self._again.popleft() if self._again else next(self._lines, ""):
+            self._taken.append(line)
+            yield line
+
+    def __iter__(self) -> Iterator[_Row]:
+        csv.field_size_limit(max(csv.field_size_limit(), records.MAX_RECORD_BYTES))
+        number = 1
+        while True:
+            try:
+                for cells in csv.reader(self._take(), delimiter=self._delimiter, strict=True):
+                    if len(self._taken) > 1 and self._is_raw_tsv() and len(cells) != self.width:
+                        raise csv.Error
+                    yield _Row(number, cells)
+                    number += len(self._taken)
+                    self._taken.clear()
+                return
+            except csv.Error as error:
+                cells = self._taken[0].rstrip("\r\n").split(self._delimiter)
+                yield _Row(number, cells, None if self._is_raw_tsv() else str(error))
+                number += 1
+                self._again.extendleft(reversed(self._taken[1:]))
+                self._taken.clear()
+
+    def _is_raw_tsv(self) -> bool:
+        """Much TSV is written without quoting, and then a quote is just a character."""
+        return self._delimiter == "\t" and self._taken[0].count("\t") + 1 == self.width
+
+
+class _Header(NamedTuple):
+    delimiter: str
+    row: _Row
+
+    @property
+    def names(self) -> list[str]:
+        return [_text(cell).strip() for cell in self.row.cells]
+
+
+def _text(cell: str) -> str:
+    return cell.encode("latin-1").decode(errors="replace")
+
+
+class CsvReader(Reader):
+    suffixes: ClassVar[tuple[str, ...]] = (".csv",)
+    delimiters: ClassVar[str] = ",;\t|"
+
+    def units(self, content: Content) -> Iterator[Unit]:
+        if not content.text_head.strip():
+            return
+        header = self._find_header(content)
+        places = {f: match_name(f, header.names, content.name) for f in self.request.fields}
+        for field in self.options.text_field:
+            if places[field] is None:
+                raise _missing(content.name, field, header)
+        content.text.read(len(content.text.head) - len(content.text_head))
+        rows = _Rows(io.TextIOWrapper(content.text, "latin-1", newline=""), header.delimiter)  # type: ignore[type-var]
+        rows.width = len(header.names)
+        parse = partial(self._parse, content.name, header, places)
+        group, size = [], 0
+        for row in rows:
+            if row.line > header.row.line and row.cells:
+                group.append(row)
+                size += sum(map(len, row.cells)) + 64 * len(row.cells)
+            if size >= self.unit_bytes:
+                yield Unit(partial(parse, group), content.progress())
+                group, size = [], 0
+        yield Unit(partial(parse, group), content.progress())
+
+    def _find_header(self, content: Content) -> _Header:
+        """The row that names the text field, under the delimiter that best fits the rows below."""
+        wanted, head = loose_name(self.options.text_field[0]), content.text_head.decode("latin-1")
+        candidates = []
+        for delimiter in self.delimiters + _NO_DELIMITER:
+            parsed = _Rows(io.StringIO(head, newline=""), delimiter)
+            rows = list(islice((row for row in parsed if any(row.cells)), _SAMPLE_ROWS))
+            for index, row in enumerate(rows[:_TITLE_ROWS]):
+                header, width = _Header(delimiter, row), len(row.cells)
+                # In a single column, a comma is text.
+                if width > 1 or delimiter == _NO_DELIMITER:
+                    below = [len(other.cells) == width for other in rows[index + 1 :]]
+                    fits = sum(below) * 2 > len(below) or not (below or index)
+                    named = wanted in map(loose_name, header.names)
+                    candidates.append(((named, fits, width > 1, -index, width), header))
+        if not candidates:
+            raise InputError(f"{content.name} has no header", "Add a row that names the columns.")
+        return max(candidates, key=lambda candidate: candidate[0])[1]
+
+    def _parse(
+        self, name: str, header: _Header, places: dict[str, int | None], rows: Sequence[_Row]
+    ) -> list[Records]:
+        columns = {field: _column(rows, place) for field, place in places.items()}
+        found = records_of(
+            columns,
+            self.options.text_field,
+            lambda index, _: Place(name, rows[index].line),
+            lambda: header.names,
+        )
+        found.faults = {i: f for i, row in enumerate(rows) if (f := _fault(row, header))}
+        repeats = [[c.removeprefix(_MARK) for c in row.cells] == header.row.cells for row in rows]
+        if len(header.row.cells) > 1:  # as in files joined with `cat`
+            found.drop(np.array(repeats, bool), "repeated header")
+        return [found]
+
+
+class TsvReader(CsvReader):
+    suffixes = (".tsv", ".tab")
+    delimiters = "\t,;|"
+
+
+_MARK = codecs.BOM_UTF8.decode("latin-1")
+
+
+def _missing(name: str, field: str, header: _Header) -> InputError:
+    problem, remedy = missing_field(field, header.names, "the header")
+    return InputError(
+        f"{Place(name, header.row.line)}: {problem}",
+        f"{remedy} A file without a header can be read with --input-format text --documents line.",
+    )
+
+
+def _column(rows: Sequence[_Row], place: int | None) -> Column:
+    if place is None:
+        return Column.missing(len(rows))
+    cells = [row.cells[place].encode("latin-1") if place < len(row.cells) else b"" for row in rows]
+    return Column(np.full(len(rows), Kind.STRING, np.uint8), Spans.of(cells))
+
+
+def _fault(row: _Row, header: _Header) -> Fault | None:
+    width = len(header.row.cells)
+    if row.error:
+        detail = f"a quote in this row is not closed or not doubled ({row.error})"
+    elif any(row.cells[width:]) or (len(row.cells) < width and "".join(row.cells).strip()):
+        detail = f"this row has {len(row.cells)} cells, but the header has {width}"
+    else:
+        return None
+    remedy = "Put quotes around cells that hold the delimiter, or pass --on-error skip."
+    return Fault("malformed row", detail, remedy, garbled=True)

@@ -1,0 +1,71 @@
+"""JSON that is not one record a line: an array of records, or indented ones in a row."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from tokenmill import _native
+from tokenmill.corpus import records
+from tokenmill.corpus.blocks import Block
+from tokenmill.corpus.content import Content
+from tokenmill.corpus.reader import Reader
+from tokenmill.corpus.readers.json_records import JSON_SUFFIXES, has_text, json_records
+from tokenmill.corpus.readers.text import TextReader
+from tokenmill.corpus.records import Place, Records, Unit
+from tokenmill.errors import InputError
+from tokenmill.spans import Spans
+
+_OPEN, _CLOSE = b"[]"
+_STARTS_ARRAY_OF_RECORDS = re.compile(rb'\s*\[\s*\{\s*"')
+# An object that goes on in an indented line, or one followed by a lone CR and another.
+_NOT_ONE_A_LINE = re.compile(rb'\s*\{(?:(?:[^\n]*[,{\[])?\s*?\n[ \t]*["}]|[^\n]*?\}\r\{)')
+
+
+class JsonReader(Reader):
+    def recognizes(self, head: bytes, suffix: str) -> bool:
+        if suffix in JSON_SUFFIXES:
+            return head.lstrip().startswith(b"[") or bool(_NOT_ONE_A_LINE.match(head))
+        if suffix in TextReader.suffixes or not _STARTS_ARRAY_OF_RECORDS.match(head):
+            return False
+        bounds = _native.find_json_values(head, False)
+        first = head[bounds[2] : bounds[3]] if len(bounds) > 2 else b""
+        return not suffix or bool(has_text(first, self.options.text_field[0]))
+
+    def units(self, content: Content) -> Iterator[Unit]:
+        rest, in_array, line = b"", False, 1
+        more = content.text.read(self.unit_bytes).removeprefix(codecs.BOM_UTF8)
+        while more:
+            values, rest, in_array = _whole_values(rest + more, in_array)
+            whole = Spans.between(values.data, np.array([0, len(values.data)]))
+            block = Block(whole, [content.name])
+            yield Unit(partial(self._parse, block, values, line), content.progress())
+            line += block.count_lines()
+            if len(rest) > records.MAX_RECORD_BYTES:
+                raise records.too_large(Place(content.name, line), "Look for an unclosed quote.")
+            # Reading as much again as is left over keeps a huge record from being scanned often.
+            more = content.text.read(max(self.unit_bytes, len(rest)))
+        if in_array or rest.strip(b", \t\r\n"):
+            raise InputError(
+                f"{Place(content.name, line)}: the JSON is cut off, or a quote or bracket after "
+                "this line is never closed",
+                "Copy or mend the file; --input-format text reads it as plain text.",
+            )
+
+    def _parse(self, block: Block, values: Spans, line: int) -> list[Records]:
+        found = json_records(values, self.request, block.place)
+        found.shift(line - 1)
+        return [found]
+
+
+def _whole_values(data: bytes, in_array: bool) -> tuple[Spans, bytes, bool]:
+    """The records that end in `data`, what is left after them, and whether that is in an array."""
+    starts, ends = _native.find_json_values(data, in_array).reshape(-1, 2).T.copy()
+    used = int(ends[-1]) if len(ends) else 0
+    buffer = np.frombuffer(data, np.uint8, used)
+    is_bracket = (ends - starts == 1) & np.isin(buffer[starts], (_OPEN, _CLOSE))
+    if is_bracket.any():
+        in_array = bool(buffer[starts[is_bracket][-1]] == _OPEN)
+    return Spans(buffer, starts, ends).select(~is_bracket), data[used:], in_array

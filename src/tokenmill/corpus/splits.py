@@ -1,0 +1,179 @@
+"""Which files of a data set, local or remote, make up the subset and split that were asked for.
+
+The rules are those of the `datasets` library: a card's `configs` decide, or else the files' names.
+"""
+
+import json
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from tokenmill.corpus.globs import fixed_folder, path_glob, path_order
+from tokenmill.errors import InputError, UsageError, suggest
+from tokenmill.recipe.schema import Reading
+
+CARD = "README.md"
+OTHER_SPLIT, METADATA = "other split", "metadata"
+EVERY_SPLIT = "all"
+
+_SPLIT_OF_WORD = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing", "eval", "evaluation"], "test"),
+}
+_SHARD = re.compile(r"(?:.*/)?data/(\w+)-\d{5}-of-\d{5}[^/]*")
+_RECORDS = r"parquet|arrow|feather|jsonl?|ndjson|csv|tsv"
+_PACKED = r"(\.(gz|zstd?|xz|bz2))?$"
+_HOLDS_RECORDS = re.compile(rf"\.({_RECORDS}){_PACKED}", re.I)
+_HOLDS_DATA = re.compile(rf"\.({_RECORDS}|txt|text|raw|tokens|zip|tar){_PACKED}", re.I)
+_IS_METADATA = re.compile(
+    r"(^|/)((readme|licen[cs]e|citation)(\.\w+)?|(state|dataset_(infos?|dict))\.json|_SUCCESS"
+    r"|_(common_)?metadata)$",
+    re.I,
+)
+
+
+class _SplitFiles(msgspec.Struct):
+    split: str
+    path: str | list[str]
+
+
+class _Config(msgspec.Struct):
+    config_name: str = "default"
+    default: bool | None = False
+    data_dir: str | None = None
+    data_files: str | list[str | _SplitFiles] | dict[str, str | list[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    # The paths of all files below one of its folders, "" for the top.
+    list_files: Callable[[str], Collection[str]]
+    # A small file's bytes, or None if it is not there.
+    read: Callable[[str], bytes | None]
+
+    def choose(self, options: Reading) -> tuple[list[str], dict[str, str]]:
+        """The files to read, in order, and why each other one that was looked at is left out."""
+        config = self._config(options.subset)
+        folder = (config.data_dir or "").strip("/").removeprefix("./") if config else ""
+        if config and config.data_files:
+            return self._by_patterns(config, folder, options.split), {}
+        if config is None and options.subset:
+            folder = options.subset
+        paths = sorted(self.list_files(folder), key=path_order)
+        if options.subset and not paths:
+            raise UsageError(f"{self.name} has no subset {options.subset!r}", "Check --subset.")
+        left_out = self._metadata(paths) if options.input_format != "text" else {}
+        inner = {p: p.removeprefix(folder).lstrip("/") for p in paths if p not in left_out}
+        left_out |= self._other_splits(inner, options.split)
+        return [path for path in paths if path not in left_out], left_out
+
+    def _config(self, subset: str | None) -> _Config | None:
+        configs = {config.config_name: config for config in self._card_configs()}
+        if not configs:
+            return None
+        if subset is None:
+            defaults = [c for name, c in configs.items() if c.default or name == "default"]
+            if defaults or len(configs) == 1:
+                return [*defaults, *configs.values()][0]
+            raise UsageError(f"{self.name} has several subsets", _choose("--subset", "", configs))
+        if subset not in configs:
+            remedy = _choose("--subset", subset, configs)
+            raise UsageError(f"{self.name} has no subset {subset!r}", remedy)
+        return configs[subset]
+
+    def _card_configs(self) -> list[_Config]:
+        card = (self.read(CARD) or b"").decode("utf-8-sig", "replace")
+        header = re.match(r"\s*---\r?\n(.*?\n)---", card, re.S)
+        if not header or not re.search(r"^configs:", header[1], re.M):
+            return []
+        from tokenmill.recipe.yaml_text import parse_yaml
+
+        try:
+            configs = parse_yaml(header[1].encode(), CARD)["configs"] or []
+            return msgspec.convert(json.loads(json.dumps(configs)), list[_Config], strict=False)
+        except (UsageError, msgspec.ValidationError) as error:
+            raise InputError(
+                f"{self.name}: the configs of its card cannot be read: {error}",
+                "Name its files with a glob instead.",
+            ) from None
+
+    def _by_patterns(self, config: _Config, folder: str, split: str) -> list[str]:
+        splits = _patterns_of_splits(config.data_files)
+        names = [name for name in splits if split in (name, EVERY_SPLIT)]
+        names = names or [name for name in splits if _canonical(name) == _canonical(split)]
+        if not names:
+            raise self._no_split(split, splits)
+        paths: list[str] = []
+        for pattern in (pattern for name in names for pattern in splits[name]):
+            pattern = f"{folder}/{pattern.removeprefix('./')}".lstrip("/")
+            listed = filter(path_glob(pattern).fullmatch, self.list_files(fixed_folder(pattern)))
+            paths += sorted((p for p in listed if not _IS_METADATA.search(p)), key=path_order)
+        return list(dict.fromkeys(paths))
+
+    def _metadata(self, paths: Sequence[str]) -> dict[str, str]:
+        """In a folder of records, a README is not one more document."""
+        metadata = [path for path in paths if _IS_METADATA.search(path)]
+        data = set(paths).difference(metadata)
+        if not metadata or 2 * sum(bool(_HOLDS_RECORDS.search(path)) for path in data) <= len(data):
+            return {}
+        for state in (path for path in metadata if path.rpartition("/")[2] == "state.json"):
+            # Later work on a folder that `datasets` saved leaves cache files in it.
+            prefix = state.removesuffix("state.json")
+            metadata += [path for path in data if path.startswith(f"{prefix}cache-")]
+        return dict.fromkeys(metadata, METADATA)
+
+    def _other_splits(self, inner: dict[str, str], split: str) -> dict[str, str]:
+        if split == EVERY_SPLIT:
+            return {}
+        wanted = _canonical(split)
+        marks = {path: _split_of(relative, wanted) for path, relative in inner.items()}
+        found = {mark for mark in marks.values() if mark}
+        is_laid_out = 2 * sum(map(bool, marks.values())) > len(marks)
+        if wanted not in found:
+            if wanted != "train" or (is_laid_out and len(found) > 1):
+                raise self._no_split(split, sorted(found))
+            return {}
+        if wanted != "train" or (is_laid_out and len(found) > 1):
+            return {path: OTHER_SPLIT for path, mark in marks.items() if mark != wanted}
+        # Among many other files, test.txt beside train.txt is a split, but test.py is not.
+        data = {path: mark for path, mark in marks.items() if mark and _HOLDS_DATA.search(path)}
+        others = {path: OTHER_SPLIT for path, mark in data.items() if mark != wanted}
+        return others if len(others) < len(data) else {}
+
+    def _no_split(self, split: str, found: Collection[str]) -> UsageError:
+        remedy = _choose("--split", split, [*found, EVERY_SPLIT])
+        return UsageError(f"{self.name} has no split {split!r}", remedy)
+
+
+def _patterns_of_splits(data_files: Any) -> dict[str, list[str]]:
+    if isinstance(data_files, list) and all(isinstance(item, _SplitFiles) for item in data_files):
+        data_files = {item.split: item.path for item in data_files}
+    splits = data_files if isinstance(data_files, dict) else {"train": data_files}
+    return {name: [p] if isinstance(p, str) else list(map(str, p)) for name, p in splits.items()}
+
+
+def _canonical(split: str) -> str:
+    return _SPLIT_OF_WORD.get(split.lower(), split.lower())
+
+
+def _split_of(path: str, wanted: str) -> str | None:
+    """The split that a path names: by its shard name, its folders, or else its own name."""
+    if shard := _SHARD.fullmatch(path):
+        return _canonical(shard[1])
+    for part in path.lower().split("/"):
+        for word in (part, part.partition(".")[0], *re.split(r"[-._ 0-9]", part)):
+            if word in _SPLIT_OF_WORD or word == wanted:
+                return _canonical(word)
+    return None
+
+
+def _choose(flag: str, wrong: str, names: Collection[str]) -> str:
+    listed = ", ".join(list(names)[:12]) + (
+        f" and {len(names) - 12} more" if len(names) > 12 else ""
+    )
+    return f"{suggest(wrong, names)} Pass {flag} with one of: {listed}.".strip()

@@ -1,0 +1,44 @@
+"""A dry run: what a job would read, with nothing written."""
+
+from contextlib import closing
+from typing import Any
+
+from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.inputs import shown_input
+from tokenmill.jobs.encode import prepare_encoding
+from tokenmill.jobs.run import Run
+from tokenmill.jobs.train import training_rules
+from tokenmill.progress import Progress
+from tokenmill.text.rules import TextRules
+
+_DOCUMENTS, _BYTES_SHOWN = 3, 400
+
+
+def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> dict[str, Any]:
+    """The resolved recipe, the files, and the start of the first documents."""
+    if counts:
+        recipe = run.stored_recipe(("train", "rules"))
+        return {"recipe": recipe, "files": [{"path": path} for path in counts], "documents": []}
+    if "rules" not in run.stages:
+        _, _, rules = prepare_encoding(run, tokenizer)
+    else:
+        rules = training_rules(run) if "train" in run.stages else TextRules.of(run.recipe)
+    corpus = run.corpus(rules)
+    inputs = {"inputs": list(map(shown_input, run.resolved.inputs))} if run.resolved.inputs else {}
+    return {
+        "recipe": inputs | run.stored_recipe(),
+        "files": [{"path": file.name, "bytes": file.size} for file in corpus.files],
+        "documents": _first_documents(run, corpus),
+    }
+
+
+def _first_documents(run: Run, corpus: Corpus) -> list[str]:
+    texts: list[str] = []
+    with closing(corpus.batches(run.workers, Progress(), "")) as batches:
+        for batch in batches:
+            for text in batch.documents.select(slice(int(batch.resumes), _DOCUMENTS + 1)):
+                more = "…" if len(text) > _BYTES_SHOWN else ""
+                texts.append(text[:_BYTES_SHOWN].decode(errors="ignore") + more)
+            if len(texts) >= _DOCUMENTS:
+                break
+    return texts[:_DOCUMENTS]

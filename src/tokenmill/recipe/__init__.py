@@ -1,0 +1,1 @@
+"""Recipes: every option of a job, from flags, keywords, YAML files and presets."""

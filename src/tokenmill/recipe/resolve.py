@@ -1,0 +1,70 @@
+"""One recipe from its layers: a flag beats the recipe file, which beats the preset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tokenmill.errors import UsageError
+from tokenmill.options import Option, convert_all, options_of
+from tokenmill.recipe.files import Layer, preset_path, read_recipe
+from tokenmill.recipe.schema import Recipe, RunSettings, Source
+
+# The two keywords that name further layers.
+_LAYER_OPTIONS = {name: Option(name, Any, None, "", "") for name in ("preset", "recipe")}
+
+
+@dataclass(frozen=True)
+class Resolved:
+    recipe: Recipe
+    settings: RunSettings
+    inputs: tuple[str, ...]  # if the recipe has no named sources
+    has_own_input: bool  # passed directly, and not by a recipe or preset
+    tokenizer: str | None
+    flags: dict[str, Any]  # the options that were passed directly
+    given: dict[str, Any]  # and with them, those of the recipe file and the preset
+    from_preset: frozenset[str]
+
+
+def resolve(
+    stages: Sequence[str], keywords: Mapping[str, Any], inputs: Sequence[str], has_texts: bool
+) -> Resolved:
+    """Options of other commands are an error as keywords, but may stand in a recipe file."""
+    known, running = options_of(Recipe, stages), options_of(RunSettings, stages)
+    direct = {name: value for name, value in keywords.items() if name not in _LAYER_OPTIONS}
+    values = convert_all(direct, known | running | _LAYER_OPTIONS)
+    flags = {name: value for name, value in values.items() if name in known}
+    file = Layer() if keywords.get("recipe") is None else read_recipe(keywords["recipe"])
+    preset_name = keywords.get("preset") or file.preset
+    preset = Layer() if preset_name is None else read_recipe(preset_path(preset_name))
+
+    given: dict[str, Any] = {}
+    sources: tuple[Source, ...] = ()
+    chosen_inputs: tuple[str, ...] = ()
+    for layer in (preset, file, Layer(flags, tuple(inputs))):
+        options = {name: value for name, value in layer.options.items() if name in known}
+        if "pattern" in options:
+            if options.get("regex") is not None:
+                raise UsageError("--pattern and --regex both say how to split", "Give only one.")
+            given.pop("regex", None)
+        given |= options
+        sources = tuple(_without(source, options) for source in sources)
+        if layer.inputs or layer.sources:
+            chosen_inputs, sources = layer.inputs, layer.sources
+    if has_texts:
+        chosen_inputs, sources = tuple(inputs), ()
+    return Resolved(
+        Recipe(**given, sources=sources),
+        RunSettings(**{name: value for name, value in values.items() if name in running}),
+        chosen_inputs,
+        bool(inputs) or has_texts,
+        file.tokenizer or preset.tokenizer,
+        flags,
+        given,
+        frozenset(given.keys() - file.options.keys() - flags.keys()),
+    )
+
+
+def _without(source: Source, overriding: Mapping[str, Any]) -> Source:
+    """A later layer's option beats a source's own, but a budget for the whole is another thing."""
+    beaten = overriding.keys() & options_of(Recipe, ["read", "choose"])
+    return replace(source, options={k: v for k, v in source.options.items() if k not in beaten})

@@ -1,0 +1,211 @@
+"""Every option of a job: those that can change its output, and those that cannot."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from tokenmill.options import between, option, options_of
+from tokenmill.quantities import parse_count, parse_size
+
+END_OF_TEXT = "<|endoftext|>"
+MAX_VOCAB_SIZE = 2_000_000
+
+# A command takes the options of its stages. Help shows them in this order, under these titles.
+STAGES = {
+    "train": "vocabulary",
+    "rules": "words and special tokens",
+    "encode": "token files",
+    "build": "training in a build",
+    "read": "reading",
+    "choose": "choosing and cleaning documents",
+    "budget": "budgets",
+    "run": "running",
+}
+SOURCE_STAGES = ("read", "choose", "budget")
+STAGES_OF_COMMAND = {
+    "build": tuple(STAGES),
+    "count": ("rules", *SOURCE_STAGES, "run"),
+    "train": ("train", "rules", *SOURCE_STAGES, "run"),
+    "encode": ("encode", *SOURCE_STAGES, "run"),
+}
+
+PatternName = Literal["gpt2", "llama3", "qwen2", "qwen3.5", "nanochat", "cl100k", "o200k", "none"]
+FormatName = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
+CleanerName = Literal["html", "entities", "controls", "nfc", "whitespace"]
+
+SHARE = (lambda share: 0 < share <= 1), "more than 0 and at most 1"
+
+
+def _is_text_encoding(name: str) -> bool:
+    try:
+        "".encode(name)
+        b"a".decode(name, "ignore")
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+def _count(default: Any, stage: str, help: str, least: int = 1) -> Any:
+    return option(default, stage, help, "N", parse=parse_count, check=between(least))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How a source's inputs become documents."""
+
+    text_field: tuple[str, ...] = option(
+        ("text",),
+        "read",
+        "the field or column that holds the text; several are joined by a blank line",
+        "NAME",
+        check=(lambda names: bool(names) and all(names), "a name"),
+    )
+    documents: Literal["file", "line", "paragraph"] = option(
+        "file", "read", "what one document is in plain text"
+    )
+    include: tuple[str, ...] = option(
+        (), "read", "read only the files whose name or path matches", "GLOB"
+    )
+    exclude: tuple[str, ...] = option(
+        (), "read", "leave out the files and folders that match", "GLOB"
+    )
+    subset: str | None = option(None, "read", "the subset that a data set's card names", "NAME")
+    split: str = option("train", "read", "the part of a data set to read, or all", "NAME")
+    input_format: FormatName = option(
+        "auto", "read", "the inputs' format, if not told by name and content"
+    )
+    encoding: str | None = option(
+        None,
+        "read",
+        "the encoding of legacy text, such as cp1252 (default: UTF-8, UTF-16)",
+        "NAME",
+        check=(_is_text_encoding, "a text encoding that Python knows"),
+    )
+    on_error: Literal["fail", "skip", "replace"] = option(
+        "fail", "read", "what to do at a bad record"
+    )
+    special_text: Literal["auto", "text", "parse", "error"] = option(
+        "auto",
+        "read",
+        "what a special token's spelling in the input is (auto is text, except that the end "
+        "token separates documents in plain-text files)",
+    )
+
+    where: str | None = option(
+        None, "choose", "keep the records that meet this, such as 'score >= 3'", "CONDITION"
+    )
+    min_chars: int = _count(0, "choose", "skip documents with fewer characters", least=0)
+    max_chars: int | None = _count(None, "choose", "skip documents with more characters")
+    sample: float = option(1.0, "choose", "keep this share of the documents", "F", check=SHARE)
+    seed: int = option(0, "choose", "the seed of every random choice", "N", check=between(0))
+    dedup: bool = option(False, "choose", "skip exact repeats of earlier documents")
+    clean: tuple[CleanerName, ...] = option(
+        (), "choose", "clean the text with these steps, joined by commas", "STEPS"
+    )
+
+    max_documents: int | None = _count(None, "budget", "use at most this many documents")
+    max_bytes: int | None = option(
+        None, "budget", "use at most this much text", "SIZE", parse=parse_size, check=between(1)
+    )
+    budget: int | None = _count(None, "budget", "stop once the budget field adds up to this")
+    budget_field: str = option("token_count", "budget", "the field that --budget sums", "NAME")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Inputs with options of their own."""
+
+    name: str
+    inputs: tuple[str, ...]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    vocab_share: float | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        share = {} if self.vocab_share is None else {"vocab_share": self.vocab_share}
+        return _plain({"inputs": self.inputs, **self.options, **share})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Reading):
+    """Every option that can change the output. It is stored with the output."""
+
+    vocab_size: int = option(
+        32768,
+        "train",
+        "the most tokens, bytes and specials included",
+        "N",
+        parse=parse_count,
+        check=between(1, MAX_VOCAB_SIZE),
+    )
+    model: Literal["bpe"] = option("bpe", "train", "the kind of tokenizer; bpe is byte-level")
+    min_count: int = _count(2, "train", "merge no pair that is rarer than this", least=0)
+    max_token_bytes: int = _count(0, "train", "the longest token in bytes; 0 is no limit", least=0)
+    template: str | None = option(
+        None,
+        "train",
+        "what tokenizers and transformers put around a text, such as '$A <|endoftext|>'",
+        "TEMPLATE",
+    )
+
+    pattern: PatternName = option("qwen3.5", "rules", "how text is split into words")
+    regex: str | None = option(
+        None, "rules", "split with this regex (Oniguruma, as in tokenizers) instead", "REGEX"
+    )
+    eos: str | None = option(END_OF_TEXT, "rules", "the end token, or none", "TOKEN")
+    special: tuple[str, ...] = option((), "rules", "a further special token", "TOKEN")
+
+    val_fraction: float = option(
+        0.01,
+        "encode",
+        "the share of documents kept for validation",
+        "F",
+        check=(lambda share: 0 <= share < 1, "at least 0 and less than 1"),
+    )
+    separator: str | None = option(
+        None,
+        "encode",
+        "the token after each document, or none (default: the end token)",
+        "TOKEN",
+        none_unsets=False,
+    )
+    format: Literal["bin"] = option(
+        "bin", "encode", "the files' layout; bin is bare little-endian ids"
+    )
+    max_tokens: int | None = _count(None, "encode", "write at most this many tokens")
+
+    train_sample: float = option(
+        1.0, "build", "learn from this share of the documents, and encode all", "F", check=SHARE
+    )
+
+    sources: tuple[Source, ...] = ()
+
+    def reading_of(self, source: Source) -> Reading:
+        """The source's own options over the recipe's. The recipe's budgets are for the whole."""
+        shared = {item.name: getattr(self, item.name) for item in fields(Reading)}
+        unlimited: dict[str, Any] = dict.fromkeys(["max_documents", "max_bytes", "budget"])
+        return Reading(**shared | unlimited | dict(source.options))
+
+    def to_dict(self, stages: Collection[str]) -> dict[str, Any]:
+        """The options of these stages, and the named sources, as a recipe file would have them."""
+        values = {name: getattr(self, name) for name in options_of(Recipe, stages)}
+        if values.get("regex") is not None:
+            del values["pattern"]
+        if self.sources and "read" in stages:
+            values["sources"] = {source.name: source.to_dict() for source in self.sources}
+        return _plain(values)
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """What cannot change the output. Never stored."""
+
+    workers: int | None = option(
+        None, "run", "how many threads work (default: usable cores)", "N", check=between(1, 4096)
+    )
+    overwrite: bool = option(False, "run", "replace earlier output, once the new is complete")
+    quiet: bool = option(False, "run", "show no progress and no summary")
+    verbose: bool = option(False, "run", "also show the round trips that check a new tokenizer")

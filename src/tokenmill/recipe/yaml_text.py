@@ -1,0 +1,68 @@
+"""YAML in which every value is text, as on the command line, and every key knows its line.
+
+So `subset: no` stays Norwegian and `split: 2014` stays a name, and no tag can build an object.
+"""
+
+import json
+from typing import Any
+
+import yaml
+
+from tokenmill.errors import UsageError
+
+_MAX_DEPTH = 16
+_MAX_VALUES = 1_000_000  # aliases can make a small file huge
+_MERGE_KEY = "<<"
+
+
+class Key(str):
+    line: int
+
+
+def parse_yaml(data: bytes, name: str) -> Any:
+    try:
+        # PyYAML misreads JSON's tabs and surrogate pairs.
+        if data.lstrip().startswith(b'{\n  "version"'):
+            return json.loads(data)
+        node = yaml.compose(data, Loader=yaml.BaseLoader)
+        return {} if node is None else _Builder(name).build(node, 0)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(
+            f"{name}{line}: this is not valid YAML: {error.problem}",
+            "Indent with spaces, and put quotes around globs and special tokens.",
+        ) from None
+    except (yaml.YAMLError, json.JSONDecodeError, RecursionError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UsageError(f"{name} is not valid YAML: {cause}", "Save it as UTF-8.") from None
+
+
+class _Builder:
+    def __init__(self, name: str) -> None:
+        self._name, self._values = name, 0
+
+    def build(self, node: yaml.Node, depth: int) -> Any:
+        self._values += 1
+        if depth > _MAX_DEPTH or self._values > _MAX_VALUES:
+            raise UsageError(
+                f"{self._name} has over {_MAX_DEPTH} levels or {_MAX_VALUES:,} values",
+                "Check its aliases.",
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.style is None and node.value in ("", "~", "null") else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, depth + 1) for item in node.value]
+        mapping: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            key = Key(key_node.value if isinstance(key_node, yaml.ScalarNode) else "?")
+            key.line = key_node.start_mark.line + 1
+            if key in mapping:
+                raise UsageError(f"{self._name}, line {key.line}: {key} is set twice", "Keep one.")
+            mapping[key] = self.build(value_node, depth + 1)
+        if isinstance(mapping.get(_MERGE_KEY), dict):
+            mapping = mapping.pop(_MERGE_KEY) | mapping
+        return mapping
+
+
+def format_yaml(values: dict[str, Any]) -> str:
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=100)
