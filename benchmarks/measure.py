@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+NO_REPORTING = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Contender:
                 list(map(str, self.command)),
                 stdout=log,
                 stderr=log,
-                env=os.environ | {"RAYON_NUM_THREADS": str(workers)},
+                env=os.environ | {"RAYON_NUM_THREADS": str(workers)} | NO_REPORTING,
                 preexec_fn=lambda: os.sched_setaffinity(0, cores),
             )
             _, status, usage = os.wait4(process.pid, 0)

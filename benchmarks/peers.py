@@ -82,18 +82,64 @@ def train_gigabpe(text_file, output, workers):
 
 def train_reference(corpus, output):
     """tokenizers 0.23, whose merges ours must equal."""
+    train_with_tokenizers(batches(corpus), VOCAB_SIZE, output)
+
+
+def train_with_tokenizers(texts, vocab_size, output):
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     trainer = trainers.BpeTrainer(
-        vocab_size=VOCAB_SIZE,
+        vocab_size=vocab_size,
         min_frequency=2,
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    tokenizer.train_from_iterator(batches(corpus), trainer)
+    tokenizer.train_from_iterator(texts, trainer)
     tokenizer.save(output)
+
+
+def train_on_web_pages(parquet, output):
+    """The steps of the fineweb-edu preset, with `datasets` and tokenizers 0.23."""
+    from datasets import load_dataset
+
+    # Our own cleaning, so that the results can be compared.
+    from tokenmill.corpus.choosing.cleaning import clean
+
+    def pages():
+        columns = ["text", "int_score", "token_count"]
+        rows = load_dataset(
+            "parquet", data_files=parquet, split="train", streaming=True, columns=columns
+        )
+        total = 0
+        for batch in rows.iter(TEXTS_PER_BATCH):
+            for text, score, tokens in zip(*map(batch.get, columns), strict=True):
+                if score < 3 or len(text) < 100:
+                    continue
+                text = clean(text.encode(), ["html", "entities", "controls", "nfc"]).decode()
+                if len(text) >= 100:
+                    yield text
+                    if (total := total + tokens) >= 25_000_000:
+                        return
+
+    train_with_tokenizers(pages(), 31_999, output)
+
+
+def convert(corpus, parquet, zstd):
+    """The corpus as Parquet shaped like FineWeb-Edu's, with made-up scores, and as zstd."""
+    import random
+
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    texts, rng = [text for batch in batches(corpus) for text in batch], random.Random(0)
+    scores = [rng.randint(2, 5) for _ in texts]
+    counts = [len(text.encode()) // 4 + 1 for text in texts]
+    table = pa.table({"text": texts, "int_score": scores, "token_count": counts})
+    pq.write_table(table, parquet, row_group_size=1000)
+    with open(corpus, "rb") as source, pa.output_stream(zstd, compression="zstd") as target:
+        target.upload(source)
 
 
 def join_texts(corpus, output):

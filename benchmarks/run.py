@@ -9,6 +9,7 @@ import hashlib
 import json
 import subprocess
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
 from measure import ROOT, Contender, check, environment, race
@@ -23,6 +24,17 @@ class Bench:
         self.corpus, self.workers, self.rounds, self.scratch = corpus, workers, rounds, scratch
         self.tokenmill = environment("tokenmill", ROOT).with_name("tokenmill")
         self.peer = [environment("peers", *PEERS, "orjson", "numpy"), PEER_SCRIPT]
+
+    @cached_property
+    def reference(self):
+        packages = ["tokenizers==0.23.3", "datasets==5.2.0", "orjson", ROOT]
+        return [environment("reference", *packages), PEER_SCRIPT]
+
+    @cached_property
+    def converted(self):
+        paths = self.scratch / "corpus.parquet", self.scratch / "corpus.jsonl.zst"
+        subprocess.run([*self.reference, "convert", self.corpus, *paths], check=True)
+        return paths
 
     def ours(self, name, command, output, *options, corpus=None):
         arguments = [command, corpus or self.corpus, "-o", self.scratch / output, *options]
@@ -42,9 +54,8 @@ class Bench:
             Contender("gigabpe 0.1.0", [*self.peer, "train_gigabpe", text, theirs, self.workers]),
         )
         # gigabpe reads line by line, so its merges differ. The reference is too slow to race.
-        python = environment("reference", "tokenizers==0.23.3", "orjson")
         reference = self.scratch / "reference.json"
-        subprocess.run([python, PEER_SCRIPT, "train_reference", self.corpus, reference], check=True)
+        subprocess.run([*self.reference, "train_reference", self.corpus, reference], check=True)
         merges = [merges_in(self.scratch / "gpt2/tokenizer.json"), merges_in(reference)]
         check(
             merges[0] == merges[1], f"our {len(merges[0]):,} merges are those of tokenizers 0.23.3"
@@ -78,6 +89,31 @@ class Bench:
         digests = {sha256(self.scratch / name) for name in ("ids/train.bin", *peers)}
         check(len(digests) == 1, f"all token files have the SHA-256 {' or '.join(digests)}")
 
+    def formats(self):
+        inputs = dict(
+            zip(["jsonl", "parquet", "zstd"], [self.corpus, *self.converted], strict=True)
+        )
+        options = ["-t", GPT2, "--val-fraction", "0"]
+        runs = (
+            self.ours(name, "encode", name, *options, corpus=path) for name, path in inputs.items()
+        )
+        self.race("Encode from", *runs)
+        digests = {sha256(self.scratch / name / "train.bin") for name in inputs}
+        check(len(digests) == 1, "every format gives the same token file")
+
+    def preset(self):
+        parquet, theirs = self.converted[0], self.scratch / "web.json"
+        self.race(
+            "The fineweb-edu steps",
+            self.ours("tokenmill", "train", "web", "--preset", "fineweb-edu", corpus=parquet),
+            Contender(
+                "datasets 5.2.0 and tokenizers 0.23.3",
+                [*self.reference, "train_on_web_pages", parquet, theirs],
+            ),
+        )
+        merges = merges_in(self.scratch / "web/tokenizer.json")
+        check(merges == merges_in(theirs), f"both learn the same {len(merges):,} merges")
+
 
 def merges_in(path):
     return json.loads(path.read_bytes())["model"]["merges"]
@@ -88,7 +124,7 @@ def sha256(path):
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-JOBS = {"train": Bench.train, "encode": Bench.encode}
+JOBS = {job.__name__: job for job in (Bench.train, Bench.encode, Bench.formats, Bench.preset)}
 
 
 def main():

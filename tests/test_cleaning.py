@@ -14,6 +14,7 @@ PROSE = [
     "if a < b and b > c then",
     "vector<int> v; map<string, vector<T>> m; Box<P> p; List<Object> o",
     "a<b and c>d",
+    "See L</Security> and C<open>.",
     "#include <time.h>\n#include <map>\ncout << x >> y",
     "Write to <ann@example.org> or see <https://example.org/?a=1&copy=2>.",
     "The <script> tag, like <title>, <input> and <b>, needs care. <!-- never closed",

@@ -24,6 +24,7 @@ _SPLIT_OF_WORD = {
     **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
     **dict.fromkeys(["test", "testing", "eval", "evaluation"], "test"),
 }
+_ANY_WORD = re.compile("|".join(_SPLIT_OF_WORD))
 _SHARD = re.compile(r"(?:.*/)?data/(\w+)-\d{5}-of-\d{5}[^/]*")
 _RECORDS = r"parquet|arrow|feather|jsonl?|ndjson|csv|tsv"
 _PACKED = r"(\.(gz|zstd?|xz|bz2))?$"
@@ -165,7 +166,10 @@ def _split_of(path: str, wanted: str) -> str | None:
     """The split that a path names: by its shard name, its folders, or else its own name."""
     if shard := _SHARD.fullmatch(path):
         return _canonical(shard[1])
-    for part in path.lower().split("/"):
+    path = path.lower()
+    if wanted not in path and not _ANY_WORD.search(path):  # most paths, and quick to tell
+        return None
+    for part in path.split("/"):
         for word in (part, part.partition(".")[0], *re.split(r"[-._ 0-9]", part)):
             if word in _SPLIT_OF_WORD or word == wanted:
                 return _canonical(word)

@@ -16,7 +16,6 @@ _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
 _C1_CONTROL = re.compile(b"\xc2[\x80-\x9f]")
 _LINE_ENDS = re.compile("\r\n?|[\x85\u2028\u2029]")
 _ODD_SPACES = re.compile("[\v\f\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
-_INNER_SPACES = re.compile(r"(?<=[^ \t\n])(?:[ \t]{2,}|\t)")
 
 
 def _decode_entities(text: str) -> str:
@@ -28,10 +27,19 @@ def _has_controls(data: bytes) -> bool:
 
 
 def _tidy_whitespace(text: str) -> str:
+    if not text.isascii() or any(map(text.__contains__, "\r\v\f")):
+        text = _ODD_SPACES.sub(" ", _LINE_ENDS.sub("\n", text))
+    text = "\n".join(map(_tidy_line, text.split("\n")))
+    return re.sub("\n\n\n+", "\n\n", text).strip("\n")
+
+
+def _tidy_line(line: str) -> str:
     """Indentation stays."""
-    text = _INNER_SPACES.sub(" ", _ODD_SPACES.sub(" ", _LINE_ENDS.sub("\n", text)))
-    text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
+    line = line.rstrip(" \t")
+    words = line.lstrip(" \t")
+    if "  " not in words and "\t" not in words:
+        return line
+    return line[: -len(words)] + " ".join(filter(None, words.replace("\t", " ").split(" ")))
 
 
 class _Step(NamedTuple):

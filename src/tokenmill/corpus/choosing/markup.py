@@ -19,17 +19,14 @@ _KNOWN = _VOID | _ALWAYS_TAGS | _LINES | _PARAGRAPHS | _INLINE
 _NAME = r"[A-Za-z][\w:-]*+"
 _ATTRIBUTES = r"""(?:\s*+[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?)*+"""
 _MARKUP = re.compile(
-    rf"(?P<comment><!--)|(?P<declaration><(?:!doctype|\?xml)\s[^<>]*+>)"
-    rf"|<(?P<slash>/?)(?P<name>{_NAME})(?P<attributes>{_ATTRIBUTES})\s*+(?P<empty>/?)>|[<&]",
-    re.IGNORECASE,
+    rf"<(?:(?P<comment>!--)|(?P<declaration>(?i:!doctype|\?xml)\s[^<>]*+>)"
+    rf"|(?P<slash>/?)(?P<name>{_NAME})(?P<attributes>{_ATTRIBUTES})\s*+(?P<empty>/?)>)"
 )
-_END_TAG = re.compile(rf"</({_NAME})\s*>")
+_START_TAG, _END_TAG = re.compile(rf"<({_NAME})[\s>]"), re.compile(rf"</({_NAME})\s*>")
 
 
 def strip_html(text: str) -> str:
     """The text less its tags, comments, scripts and styles. Entities stay as they are."""
-    if "<" not in text:
-        return text
     marked = _escape_all_but_tags(text)
     if marked is None:
         return text
@@ -41,43 +38,47 @@ def strip_html(text: str) -> str:
 
 def _escape_all_but_tags(text: str) -> str | None:
     """A parser takes `<int>` for a tag. So tell it which ones are; None if there are none."""
-    closed = {form for name in _END_TAG.findall(text) for form in (name, name.lower())}
+    # The parser decodes entities, so it gets them escaped once more.
+    text = text.replace("&", "&amp;")
+    paired = _names(_END_TAG, text)
+    paired &= _names(_START_TAG, text) if paired else set()
     last_comment_end = text.rfind("-->")
-    pieces, position, has_markup = [], 0, False
+    pieces, done, position = [], 0, 0
     while match := _MARKUP.search(text, position):
-        pieces.append(text[position : match.start()])
-        position = match.end()
+        position, tag = match.end(), ""
         if match["comment"] and position <= last_comment_end:
             position = text.index("-->", position) + 3
-        elif match["name"] and _is_tag(match, closed):
-            name = match["name"].lower()
-            # To the parser the others are plain elements, which cannot swallow what follows.
-            name = name if name in _KNOWN | _UNSEEN and name != "title" else _stand_in(name)
-            pieces.append(f"<{match['slash']}{name}{match['empty']}>")
+        elif match["name"] and _is_tag(match, paired):
+            tag = f"<{match['slash']}{_stand_in(match['name'].lower())}{match['empty']}>"
         elif not match["declaration"]:
-            pieces.append("&amp;" if match[0] == "&" else "&lt;")
-            position = match.start() + 1
             continue
-        has_markup = True
-    return "".join(pieces) + text[position:] if has_markup else None
+        pieces += [text[done : match.start()].replace("<", "&lt;"), tag]
+        done = position
+    return "".join(pieces) + text[done:].replace("<", "&lt;") if pieces else None
+
+
+def _names(tags: re.Pattern[str], text: str) -> set[str]:
+    """Both as they are written and in lower case."""
+    return {form for name in set(tags.findall(text)) for form in (name, name.lower())}
 
 
 def _stand_in(name: str) -> str:
-    return "p" if name == "title" else "span"
+    """Elements such as `title` and `textarea` would make the parser take what follows for text."""
+    return "p" if name == "title" else name if name in _KNOWN or name in _UNSEEN else "span"
 
 
-def _is_tag(match: re.Match[str], closed: set[str]) -> bool:
+def _is_tag(match: re.Match[str], paired: set[str]) -> bool:
     name, attributes = match["name"].lower(), match["attributes"]
     if attributes and not attributes[0].isspace():
         return False
     follows_name = match.string[match.start() - 1 : match.start()].isalnum()
     if follows_name and len(name) == 1 and match["name"].isupper() and not match["slash"]:
-        return match["name"] in closed  # or else it is generic, as in Box<P>
-    if name in closed and ("=" in attributes or not attributes or name in _UNSEEN):
+        return match["name"] in paired  # or else it is generic, as in Box<P>
+    if name in paired and ("=" in attributes or not attributes or name in _UNSEEN):
         return True
     if attributes:  # a<b and c>d has none with a value
         return name in _KNOWN and "=" in attributes
-    return name in _ALWAYS_TAGS or (name in _KNOWN and bool(match["empty"]))
+    return name in _ALWAYS_TAGS or (name in _KNOWN and bool(match["empty"] or match["slash"]))
 
 
 class _TextCollector(HTMLParser):
