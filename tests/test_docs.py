@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from containers import parquet
 from samples import json_lines, prose, write
 from tokenmill.cli.parser import COMMANDS, parse
 
@@ -16,14 +17,19 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
-    return re.findall(r"(?ms)^```(console|python)\n(.*?)^```", page.read_text())
+    return re.findall(r"(?ms)^```(console|python|yaml)\n(.*?)^```", page.read_text())
 
 
 @pytest.fixture
-def users_files(documents, tokenizer, monkeypatch):
+def users_files(documents, tokenizer, hub, monkeypatch):
     write("corpus.jsonl", json_lines(documents))
     write("web/part.jsonl.gz", gzip.compress(json_lines(prose(20, seed=1)).encode()))
     write("src/main.py", "def main():\n    return 0\n" * 9)
+    pages = [{"text": text * 3, "int_score": 3, "lang": "en"} for text in documents]
+    write("pages.parquet", parquet(pages))
+    write("swahili.txt", "\n".join(prose(9, seed=2)))
+    card = "---\nconfigs:\n- {config_name: CC-MAIN-2014-49, data_files: '*.parquet'}\n---"
+    hub.publish("HuggingFaceFW/fineweb-edu", {"README.md": card, "0.parquet": parquet(pages)})
     # Our own tokenizer stands in for the Hub's.
     monkeypatch.setenv("HF_HUB_CACHE", "hub")
     write("hub/models--openai-community--gpt2/refs/main", "commit")
@@ -36,6 +42,8 @@ def test_examples_run(page, users_files, cli):
         if language == "python":
             exec(compile(code, page.name, "exec"), {})
             continue
+        if language == "yaml":
+            write(code.split()[1], code)  # its first line is a comment that names it
         for command in re.findall(r"(?m)^\$ tokenmill (.*)", code.replace("\\\n", "")):
             result = cli(*shlex.split(command))
             assert result.returncode == 0, f"{command}\n{result.stderr}"

@@ -227,6 +227,10 @@ SAVED_CSV = {
     "another header": lambda rows: delimited([{"ID": 1, " Text ": r["text"]} for r in rows]),
     "titles": lambda rows: b"Our texts, 2026\r\n\r\nText\r\n" + delimited(rows, ";"),
     "padded title": lambda rows: b"Our texts,\r\n,\r\n" + delimited(rows),
+    "spaces after commas": lambda rows: (
+        b"id, text\n"
+        + b"".join(b"1, " + delimited([{"t": r["text"]}], quoting=1)[5:] for r in rows)
+    ),
     "sep line": lambda rows: b"sep=;\r\n" + delimited(rows, ";"),
     "blank rows": lambda rows: delimited(rows) + b"\r\n,\r\n \r\n",
     "joined with cat": lambda rows: delimited(rows[:9]) + b"\xef\xbb\xbf" + delimited(rows[9:]),

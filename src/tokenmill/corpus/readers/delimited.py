@@ -34,8 +34,8 @@ class _Row(NamedTuple):
 class _Rows:
     """The rows of some lines. A row that cannot be parsed costs only its first line."""
 
-    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
-        self._lines, self._delimiter = lines, delimiter
+    def __init__(self, lines: Iterator[str], delimiter: str, spaced: bool = False) -> None:
+        self._lines, self._delimiter, self._spaced = lines, delimiter, spaced
         self._again: deque[str] = deque()
         self._taken: list[str] = []
         self.width: int | None = None  # once the header is known
@@ -50,7 +50,12 @@ class _Rows:
         number = 1
         while True:
             try:
-                for cells in csv.reader(self._take(), delimiter=self._delimiter, strict=True):
+                for cells in csv.reader(
+                    self._take(),
+                    delimiter=self._delimiter,
+                    skipinitialspace=self._spaced,
+                    strict=True,
+                ):
                     if len(self._taken) > 1 and self._is_raw_tsv() and len(cells) != self.width:
                         raise csv.Error
                     yield _Row(number, cells)
@@ -72,6 +77,7 @@ class _Rows:
 class _Header(NamedTuple):
     delimiter: str
     row: _Row
+    spaced: bool  # whether a space follows each delimiter, and is no part of the cell
 
     @property
     def names(self) -> list[str]:
@@ -95,7 +101,9 @@ class CsvReader(Reader):
             if places[field] is None:
                 raise _missing(content.name, field, header)
         content.text.read(len(content.text.head) - len(content.text_head))
-        rows = _Rows(io.TextIOWrapper(content.text, "latin-1", newline=""), header.delimiter)  # type: ignore[type-var]
+        rows = _Rows(
+            io.TextIOWrapper(content.text, "latin-1", newline=""), header.delimiter, header.spaced
+        )  # type: ignore[type-var]
         rows.width = len(header.names)
         parse = partial(self._parse, content.name, header, places)
         group, size = [], 0
@@ -116,7 +124,9 @@ class CsvReader(Reader):
             parsed = _Rows(io.StringIO(head, newline=""), delimiter)
             rows = list(islice((row for row in parsed if any(row.cells)), _SAMPLE_ROWS))
             for index, row in enumerate(rows[:_TITLE_ROWS]):
-                header, width = _Header(delimiter, row), len(row.cells)
+                seconds = [other.cells[1] for other in rows[index:] if len(other.cells) > 1]
+                spaced = bool(seconds) and all(cell[:1] == " " for cell in row.cells[1:] + seconds)
+                header, width = _Header(delimiter, row, spaced), len(row.cells)
                 # In a single column, a comma is text.
                 if width > 1 or delimiter == _NO_DELIMITER:
                     below = [len(other.cells) == width for other in rows[index + 1 :]]
