@@ -101,9 +101,8 @@ class CsvReader(Reader):
             if places[field] is None:
                 raise _missing(content.name, field, header)
         content.text.read(len(content.text.head) - len(content.text_head))
-        rows = _Rows(
-            io.TextIOWrapper(content.text, "latin-1", newline=""), header.delimiter, header.spaced
-        )  # type: ignore[type-var]
+        lines = io.TextIOWrapper(content.text, "latin-1", newline="")  # type: ignore[type-var]
+        rows = _Rows(lines, header.delimiter, header.spaced)
         rows.width = len(header.names)
         parse = partial(self._parse, content.name, header, places)
         group, size = [], 0
