@@ -19,8 +19,11 @@ nanobind_add_module(_native NOMINSIZE
   native/json_records.cpp
   native/pattern_splitter.cpp
   native/regex_splitter.cpp
+  native/unigram_lattice.cpp
   native/word_counter.cpp
 )
 target_compile_features(_native PRIVATE cxx_std_20)
 target_compile_options(_native PRIVATE -Wall -Wextra)
+# Fused multiply-adds round differently, and results must not depend on the CPU.
+target_compile_options(_native PRIVATE -ffp-contract=off)
 install(TARGETS _native LIBRARY DESTINATION tokenmill)

@@ -12,11 +12,15 @@
 
 #include "bpe_segmenter.h"
 #include "bpe_trainer.h"
+#include "class_splitter.h"
 #include "digest_set.h"
 #include "json_records.h"
 #include "pattern_splitter.h"
+#include "piece_segmenters.h"
 #include "regex_splitter.h"
+#include "rewriter.h"
 #include "token_finder.h"
+#include "unigram_lattice.h"
 #include "word_counter.h"
 #include "word_encoder.h"
 
@@ -156,13 +160,72 @@ void bind_text(nb::module_& m) {
            })
       .def("take_back", &DigestSet::take_back);
   nb::class_<TokenFinder>(m, "TokenFinder")
-      .def("__init__",
-           [](TokenFinder* self, const std::vector<nb::bytes>& spellings) {
-             new (self) TokenFinder(to_strings(spellings));
-           })
+      .def("__init__", [](TokenFinder* self,
+                          nb::handle spellings) { new (self) TokenFinder(HeldSpans(spellings)); })
       .def("find", [](const TokenFinder& self, nb::handle spans) {
         HeldSpans texts(spans);
         return to_numpy(without_gil([&] { return self.find(texts); }));
+      });
+}
+
+void bind_rewriter(nb::module_& m) {
+  nb::class_<Rewriter>(m, "Rewriter")
+      .def(
+          "__init__",
+          [](Rewriter* self, const Array<uint8_t>& joins, nb::handle rule) {
+            new (self) Rewriter(view(joins), [rule](Text cluster) {
+              nb::gil_scoped_acquire acquire;
+              auto result = nb::cast<nb::bytes>(rule(nb::bytes(cluster.data(), cluster.size())));
+              return std::string(result.c_str(), result.size());
+            });
+          },
+          nb::keep_alive<1, 3>())
+      .def("rewrite", [](Rewriter& self, nb::handle spans, int prefix, bool resumes) {
+        HeldSpans texts(spans);
+        auto out = std::make_unique<std::string>();
+        auto bounds = without_gil(
+            [&] { return self.rewrite(texts, Rewriter::Prefix(prefix), resumes, *out); });
+        auto* data = reinterpret_cast<uint8_t*>(out->data());
+        size_t size = out->size();
+        return nb::make_tuple(to_numpy(data, size, std::move(out)), to_numpy(std::move(bounds)));
+      });
+}
+
+void bind_unigram(nb::module_& m) {
+  using Lattice = UnigramLattice;
+  auto per_piece = [](const Lattice& self, const auto& array) {
+    require(array.size() == self.pieces().size(), "each piece needs a value");
+    return view(array);
+  };
+  nb::class_<Lattice>(m, "UnigramLattice")
+      .def("__init__",
+           [](Lattice* self, const Array<uint32_t>& characters, const Array<int64_t>& offsets,
+              const Array<uint64_t>& counts, size_t max_seeds) {
+             without_gil([&] {
+               new (self) Lattice(view(characters), view(offsets), view(counts), max_seeds);
+             });
+           })
+      .def("pieces",
+           [](const Lattice& self) {
+             std::vector<int64_t> triples;
+             for (auto [position, length, count] : self.pieces())
+               triples.insert(triples.end(), {position, length, int64_t(count)});
+             return to_numpy(std::move(triples));
+           })
+      .def("expect",
+           [=](const Lattice& self, const Array<double>& probabilities, size_t first, size_t last,
+               double scale) {
+             require(last <= self.words(), "there are not so many words");
+             return to_numpy(without_gil(
+                 [&] { return self.expect(per_piece(self, probabilities), first, last, scale); }));
+           })
+      .def("alternatives",
+           [=](const Lattice& self, const Array<double>& scores) {
+             return to_numpy(
+                 without_gil([&] { return self.alternatives(per_piece(self, scores)); }));
+           })
+      .def("keep", [=](Lattice& self, const Array<uint8_t>& mask) {
+        without_gil([&] { self.keep(per_piece(self, mask)); });
       });
 }
 
@@ -196,6 +259,10 @@ void bind_splitters(nb::module_& m) {
           "line_aware"_a, "case_aware"_a, "marks_are_letters"_a, "whole_final_space"_a,
           "numbers_first"_a, "max_digits"_a, "vectors"_a)
       .def_prop_ro("vectors", &PatternSplitter::vectors);
+  nb::class_<ClassSplitter, Splitter>(m, "ClassSplitter")
+      .def("__init__", [](ClassSplitter* self, const Array<uint8_t>& classes) {
+        new (self) ClassSplitter(view(classes));
+      });
   nb::class_<RegexSplitter, Splitter>(m, "RegexSplitter")
       .def(
           "__init__",
@@ -226,12 +293,14 @@ void bind_training(nb::module_& m) {
       });
   m.def(
       "learn_merges",
-      [](nb::handle spans, const Array<uint64_t>& counts, std::array<uint8_t, 256> token_of_byte,
-         size_t max_merges, int64_t min_count, size_t max_token_bytes,
-         const std::vector<nb::bytes>& forbidden, nb::handle report) {
+      [](nb::handle spans, const Array<uint64_t>& counts, const std::vector<nb::bytes>& alphabet,
+         bool by_character, size_t first_inner, size_t max_merges, int64_t min_count,
+         size_t max_token_bytes, const std::vector<nb::bytes>& forbidden, nb::handle report) {
         HeldSpans words(spans);
         require(words.size() == counts.size(), "each word needs a count");
-        MergeOptions options{token_of_byte,
+        MergeOptions options{to_strings(alphabet),
+                             by_character,
+                             first_inner,
                              max_merges,
                              std::max<int64_t>(min_count, 1),
                              max_token_bytes,
@@ -242,8 +311,8 @@ void bind_training(nb::module_& m) {
                              }};
         return to_numpy(without_gil([&] { return learn_merges(words, view(counts), options); }));
       },
-      "words"_a, "counts"_a, "token_of_byte"_a, "max_merges"_a, "min_count"_a, "max_token_bytes"_a,
-      "forbidden"_a, "report"_a);
+      "words"_a, "counts"_a, "alphabet"_a, "by_character"_a, "first_inner"_a, "max_merges"_a,
+      "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a);
 }
 
 template <class Id>
@@ -281,6 +350,25 @@ void bind_encoding(nb::module_& m) {
                           bool whole_words) {
         new (self) BpeSegmenter(HeldSpans(tokens), view(merges), whole_words);
       });
+  nb::class_<LongestMatchSegmenter, Segmenter>(m, "LongestMatchSegmenter")
+      .def("__init__", [](LongestMatchSegmenter* self, nb::handle first, nb::handle inner,
+                          uint32_t unknown, size_t max_characters) {
+        new (self)
+            LongestMatchSegmenter(HeldSpans(first), HeldSpans(inner), unknown, max_characters);
+      });
+  nb::class_<BestPathSegmenter, Segmenter>(m, "BestPathSegmenter")
+      .def("__init__", [](BestPathSegmenter* self, nb::handle pieces, const Array<double>& scores) {
+        new (self) BestPathSegmenter(HeldSpans(pieces), view(scores));
+      });
+  nb::class_<FinishingSegmenter, Segmenter>(m, "FinishingSegmenter")
+      .def(
+          "__init__",
+          [](FinishingSegmenter* self, const Segmenter& inner, int space, uint32_t first_part,
+             nb::handle parts, int64_t fused) {
+            new (self) FinishingSegmenter(inner, FinishingSegmenter::Space(space), first_part,
+                                          HeldSpans(parts), fused);
+          },
+          nb::keep_alive<1, 2>());
   bind_encoder<uint16_t>(m, "WordEncoder16");
   bind_encoder<uint32_t>(m, "WordEncoder32");
 }
@@ -319,7 +407,9 @@ NB_MODULE(_native, m) {
       .def("set", [](const StopFlag& self) { *self.stopped = true; });
   m.def("check_interrupt", &check_interrupt);
   bind_text(m);
+  bind_rewriter(m);
   bind_splitters(m);
+  bind_unigram(m);
   bind_training(m);
   bind_encoding(m);
 }

@@ -1,4 +1,4 @@
-// All words lie in one array with a cell per byte. A token is written in its first and last cell,
+// All words lie in one array with a cell per symbol. A token is written in its first and last cell,
 // so that its length leads to both neighbours, and each pair lists the cells where it starts.
 // A merge therefore visits its own occurrences and nothing else.
 //
@@ -15,6 +15,7 @@
 #include <unordered_map>
 
 #include "memory.h"
+#include "unicode.h"
 
 namespace tokenmill {
 namespace {
@@ -130,7 +131,8 @@ template <class Cell>
 class Trainer {
  public:
   Trainer(const Spans& words, std::span<const uint64_t> counts, const MergeOptions& options)
-      : options_(options), lengths_(256, 1) {
+      : options_(options), lengths_(options.alphabet.size(), 1) {
+    for (const std::string& symbol : options.alphabet) byte_lengths_.push_back(symbol.size());
     lay_out(words, counts);
   }
 
@@ -163,6 +165,10 @@ class Trainer {
     }
   };
 
+  CodePoint read(const uint8_t* p, const uint8_t* end) const {
+    return options_.by_character ? decode(p, end) : CodePoint{*p, 1};
+  }
+
   void lay_out(const Spans& words, std::span<const uint64_t> counts) {
     std::unordered_map<uint64_t, uint64_t> band_cells;
     for (size_t i = 0; i < words.size(); ++i) {
@@ -178,12 +184,24 @@ class Trainer {
     if (size > UINT32_MAX) throw std::domain_error("the distinct words exceed 4 GiB");
     cells_ = Table<Cell>(size);
     cells_[0] = kNoToken;
+    std::vector<Cell> first(kInvalid + 1, kNoToken), inner = first;
+    for (size_t token = 0; token < options_.alphabet.size(); ++token) {
+      auto* symbol = reinterpret_cast<const uint8_t*>(options_.alphabet[token].c_str());
+      uint32_t code = read(symbol, symbol + byte_lengths_[token]).value;
+      inner[code] = token;
+      if (token < options_.first_inner) first[code] = token;
+    }
     for (size_t i = 0; i < words.size(); ++i) {
       uint64_t& next = band_cells[counts[i]];
       Cell* cell = &cells_[next];
-      for (uint8_t byte : words[i]) *cell++ = options_.token_of_byte[byte];
-      *cell = kNoToken;
+      const uint8_t *start = words[i].data(), *end = start + words[i].size();
+      for (const uint8_t* p = start; p < end;) {
+        CodePoint symbol = read(p, end);
+        *cell++ = (p == start ? first : inner)[symbol.value];
+        p += symbol.size;
+      }
       next += words[i].size() + 1;
+      std::fill(cell, cells_.begin() + next, kNoToken);
       check_interrupt_at(i);
     }
   }
@@ -226,18 +244,20 @@ class Trainer {
 
   bool allowed(PairKey key) const {
     uint32_t left = key >> 32, right = uint32_t(key);
-    size_t length = size_t{lengths_[left]} + lengths_[right];
+    size_t length = size_t{byte_lengths_[left]} + byte_lengths_[right];
     if (options_.max_token_bytes && length > options_.max_token_bytes) return false;
     return std::ranges::none_of(options_.forbidden, [&](const std::string& bytes) {
       return bytes.size() == length && spells(left, &bytes[0]) &&
-             spells(right, &bytes[lengths_[left]]);
+             spells(right, &bytes[byte_lengths_[left]]);
     });
   }
 
   bool spells(uint32_t token, const char* bytes) const {
-    if (token < 256) return options_.token_of_byte[uint8_t(*bytes)] == token;
-    const uint32_t* parts = &merges_[2 * (token - 256)];
-    return spells(parts[0], bytes) && spells(parts[1], bytes + lengths_[parts[0]]);
+    const std::vector<std::string>& alphabet = options_.alphabet;
+    if (token < alphabet.size())
+      return std::ranges::equal(alphabet[token], std::span(bytes, byte_lengths_[token]));
+    const uint32_t* parts = &merges_[2 * (token - alphabet.size())];
+    return spells(parts[0], bytes) && spells(parts[1], bytes + byte_lengths_[parts[0]]);
   }
 
   // Queued counts may be too high; such an entry goes back in with the present one.
@@ -257,6 +277,7 @@ class Trainer {
     uint32_t left = pair.key >> 32, right = uint32_t(pair.key), merged = lengths_.size();
     merges_.insert(merges_.end(), {left, right});
     lengths_.push_back(lengths_[left] + lengths_[right]);
+    byte_lengths_.push_back(byte_lengths_[left] + byte_lengths_[right]);
     before_.sums.resize(merged + 1);
     after_.sums.resize(merged + 1);
     auto positions = std::move(pair.positions);
@@ -317,7 +338,7 @@ class Trainer {
   const MergeOptions& options_;
   Table<Cell> cells_;
   std::vector<Band> bands_;
-  std::vector<uint32_t> lengths_, merges_;
+  std::vector<uint32_t> lengths_, byte_lengths_, merges_;  // lengths in cells, and in bytes
   int64_t total_bytes_ = 0, floor_ = 0;
   PairTable table_;
   std::priority_queue<Candidate> queue_;
@@ -328,8 +349,9 @@ class Trainer {
 
 std::vector<uint32_t> learn_merges(const Spans& words, std::span<const uint64_t> counts,
                                    const MergeOptions& options) {
-  if (256 + options.max_merges <= UINT16_MAX)
+  if (options.alphabet.size() + options.max_merges <= UINT16_MAX) {
     return Trainer<uint16_t>(words, counts, options).run();
+  }
   return Trainer<uint32_t>(words, counts, options).run();
 }
 

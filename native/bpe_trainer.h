@@ -1,7 +1,6 @@
 // Learning BPE merges from counted words.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <string>
 #include <vector>
@@ -10,10 +9,14 @@
 
 namespace tokenmill {
 
-// Tokens 0-255 are the bytes, numbered by `token_of_byte`, and merge i makes token 256 + i. The
-// most frequent pair merges next; ties go to the lowest left token, then the lowest right one.
+// The first tokens are those of the alphabet, and each merge makes the next one. The most frequent
+// pair merges next; ties go to the lowest left token, then the lowest right one.
 struct MergeOptions {
-  std::array<uint8_t, 256> token_of_byte;
+  // Single bytes, or else single characters. No token spans one that is not in the alphabet.
+  std::vector<std::string> alphabet;
+  bool by_character;
+  // The alphabet's entries from here on are used inside words, in place of equal earlier ones.
+  size_t first_inner;
   size_t max_merges;
   int64_t min_count;
   size_t max_token_bytes;              // 0: no limit

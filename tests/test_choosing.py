@@ -136,6 +136,15 @@ def test_a_value_of_the_wrong_kind_is_a_bad_record_but_an_unwanted_text_is_not(t
     assert (texts, counts["skipped"]) == (["a"], {"fails --where": 1, "unfit value": 1})
 
 
+def test_a_list_is_not_searched_as_text(tokenizer):
+    with pytest.raises(InputError, match="not a single value"):
+        read(
+            write("a.jsonl", jsonl([{"text": "a", "langs": ["french"]}])),
+            tokenizer,
+            where="'en' in langs",
+        )
+
+
 def test_lengths_are_characters_and_inclusive(tokenizer):
     texts = ["ab", "😀😀", "abc", "猫猫猫猫", "abcde", "😀" * 5]
     assert read(None, tokenizer, texts=texts, min_chars=3, max_chars=4)[0] == ["abc", "猫猫猫猫"]

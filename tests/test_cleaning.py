@@ -12,7 +12,7 @@ def cleaned(text, *steps):
 
 PROSE = [
     "if a < b and b > c then",
-    "vector<int> v; map<string, vector<T>> m; Box<P> p; List<Object> o",
+    "vector<int> v; map<string, vector<T>> m; Box<P> p; List<Object> o; Vec<Tr> t",
     "a<b and c>d",
     "See L</Security> and C<open>.",
     "#include <time.h>\n#include <map>\ncout << x >> y",
@@ -32,6 +32,8 @@ def test_prose_and_code_survive(text):
     ("html", "text"),
     [
         ("one <B>bold</B> <a href='/x?a=1&b=2' download>link</a>.", "one bold link."),
+        ('<p>a</p><script>x("<!--")</script><p>b</p><!-- c --><p>d</p>', "a\n\nb\n\nd"),
+        ('<button disabled>a</button> <a title="a<b" href="x">b</a>', "a b"),
         ("<p>a<p>b<br>c<br/>d", "a\n\nb\nc\nd"),
         ("<ul>\n  <li>a</li>\n  <li>b</li>\n</ul>\nafter", "a\nb\n\nafter"),
         ("<table><tr><td>a</td><td>b</td></tr><tr><td>c</table>", "a b\nc"),
@@ -70,7 +72,7 @@ def test_cleaning_takes_linear_time(piece):
     [
         ("entities", "&lt;b&gt; &amp;lt; &#233;&#xE9;&eacute; &#xD800;", "<b> &lt; ééé \ufffd"),
         ("entities", "?a=1&copy=2 AT&T &nothing; &notit;", "?a=1&copy=2 AT&T &nothing; &notit;"),
-        ("controls", "a\x00b\r\n\tc\x7f\x85\u200cd", "ab\n\tc\u200cd"),
+        ("controls", "a\x00b\r\n\tc\x7f\u200cd\fe", "ab\n\tc\u200cd\ne"),
         ("nfc", "e\u0301 x² ﬁ", "é x² ﬁ"),
         ("whitespace", "\n a  b\u00a0\tc \r\n\r\n \r\n\n    d\n", " a b c\n\n    d"),
     ],

@@ -206,7 +206,16 @@ def test_ctrl_c_reaches_the_native_trainer():
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         _native.learn_merges(
-            counts._words, counts._counts, range(256), 60_000, 1, 0, [], reports.append
+            counts._words,
+            counts._counts,
+            [bytes([b]) for b in range(256)],
+            False,
+            256,
+            60_000,
+            1,
+            0,
+            [],
+            reports.append,
         )
         time.sleep(30)
     assert max(reports, default=0) < 59_000

@@ -197,15 +197,13 @@ def test_verbose_shows_the_round_trips_and_the_special_ids(cli):
 
 @pytest.mark.parametrize("broken", ["the saved file", "decoding"])
 def test_a_failed_check_fails_the_job(broken, monkeypatch):
-    from tokenmill.formats import hugging_face
+    from tokenmill.formats import hf_writer
 
-    describe = hugging_face._describe
+    describe = hf_writer.describe
     if broken == "decoding":
         monkeypatch.setattr(tokenmill.Tokenizer, "decode_bytes", lambda self, ids: b"garbled")
     else:
-        monkeypatch.setattr(
-            hugging_face, "_describe", lambda d: describe(d).replace(b"p{M}", b"p{S}")
-        )
+        monkeypatch.setattr(hf_writer, "describe", lambda d: describe(d).replace(b"p{M}", b"p{S}"))
     with pytest.raises(OutputError, match=r"fails its check on prose|other ids"):
         tokenmill.train(texts=[PAGE], output="out")
     assert not Path("out").exists()

@@ -188,6 +188,28 @@ def test_members_of_an_archive_are_chosen_like_files(tokenizer):
             assert read(archive, tokenizer)[0] == ["a", "b", "d"]
 
 
+@pytest.mark.parametrize("compression", COMPRESSORS)
+def test_damage_in_a_later_member_is_an_error(compression, rows, tokenizer):
+    member = COMPRESSORS[compression](jsonl(rows))
+    write("a.jsonl", member + member[:5] + bytes(40) + member[45:] + member)
+    with pytest.raises(InputError, match=r"damaged|cut off"):
+        read("a.jsonl", tokenizer)
+
+
+def test_padding_joined_files_and_pointers(rows, tokenizer):
+    member = COMPRESSORS["xz"](b"text ")
+    assert read(write("a.txt", member + bytes(4) + member), tokenizer)[0] == ["text text "]
+    for name in ("a.tar", "a.arrow"):
+        with pytest.raises(InputError, match="goes on after its end"):
+            read(write(name, WHOLE[name](rows) * 2), tokenizer)
+    with pytest.raises(InputError, match="Git LFS"):
+        read(
+            write("a.txt", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n"), tokenizer
+        )
+    with pytest.warns(TokenmillWarning, match="has no fields"):
+        read(write("export", "id,body\n1,a\n"), tokenizer, text_field="body")
+
+
 def test_an_office_document_is_not_taken_for_an_archive(tokenizer):
     with pytest.raises(InputError, match="Save it as CSV"):
         read(write("a.xlsx", zipped({"sheet.xml": b"<x/>"})), tokenizer)
@@ -226,7 +248,7 @@ SAVED_CSV = {
     "UTF-16": lambda rows: delimited(rows, "\t").decode().encode("utf-16"),
     "another header": lambda rows: delimited([{"ID": 1, " Text ": r["text"]} for r in rows]),
     "titles": lambda rows: b"Our texts, 2026\r\n\r\nText\r\n" + delimited(rows, ";"),
-    "padded title": lambda rows: b"Our texts,\r\n,\r\n" + delimited(rows),
+    "padded title": lambda rows: b"Text,\r\n,\r\n" + delimited(rows),
     "spaces after commas": lambda rows: (
         b"id, text\n"
         + b"".join(b"1, " + delimited([{"t": r["text"]}], quoting=1)[5:] for r in rows)
@@ -251,7 +273,7 @@ def test_a_single_column_may_hold_bare_commas(tokenizer):
 
 
 def test_tsv_without_quoting(tokenizer):
-    texts = ['"Hello," she said', '"never closed', "plain", 'a 5" disk']
+    texts = ['"Hello," she said', '"never closed', "plain", 'ended."', 'a 5" disk']
     write("a.tsv", "text\tid\n" + "".join(f"{text}\t1\n" for text in texts))
     assert read("a.tsv", tokenizer)[0] == texts
 
@@ -260,6 +282,7 @@ def test_tsv_without_quoting(tokenizer):
     ("content", "message"),
     [
         ("id,body\n1,a\n", "line 1: there is no field 'text'; the header has id, body"),
+        ("id,type,body\n1,image,a\n2,text,b\n3,text,c\n", "line 1: there is no field 'text'"),
         ("Text,TEXT\na,b\n", "'Text' and 'TEXT' could each be 'text'"),
         ("id,text\n1,a\n2,b, c\n3,d\n", "line 3: this row has 3 cells, but the header has 2"),
         ('id,text\n1,"a\nb"\n2,"open\n3,d\n', "line 4: a quote in this row is not closed"),

@@ -4,7 +4,7 @@ import pytest
 
 from containers import jsonl
 from samples import read, write
-from tokenmill import UsageError
+from tokenmill import InputError, TokenmillWarning, UsageError
 
 CARD = """---
 license: mit
@@ -50,6 +50,7 @@ def lay_out(stems, card=None):
     return files
 
 
+@pytest.mark.filterwarnings("ignore:.*in no split")
 @pytest.mark.parametrize(("stems", "card", "subset", "splits"), LAYOUTS)
 def test_the_files_are_those_that_datasets_loads(stems, card, subset, splits, tokenizer, hub):
     import datasets
@@ -71,8 +72,29 @@ def test_the_default_is_train_and_the_rest_is_counted(tokenizer):
     assert read("set/test.jsonl", tokenizer)[0] == ["test"]
 
 
-def test_a_repository_is_no_data_set(tokenizer):
-    names = ["README.md", "lib.py", "model.py", "test.py", "train.py", "util.py"]
+def test_a_guess_comes_with_a_warning(tokenizer):
+    lay_out(["corpus", "test"])
+    with pytest.warns(TokenmillWarning, match=r"test\.jsonl \(named as held out; see --split all"):
+        assert read("set", tokenizer)[0] == ["corpus"]
+    with pytest.raises(UsageError, match="within a data set's folder"):
+        read("set/*.jsonl", tokenizer, split="test")
+
+
+def test_a_file_that_the_card_names_must_be_there(tokenizer):
+    lay_out(["top"], CARD)
+    with pytest.raises(InputError, match="its card names data/a-"):
+        read("set", tokenizer)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["README.md", "eval.py", "test_train.py", "train.py"],
+        ["requirements-dev.txt", "src/a.py", "test/a.py", "test/b.py"],
+        ["a.txt", "b.txt", "blood_test.txt", "c.txt", "strength_training.txt"],
+    ],
+)
+def test_a_repository_or_a_library_is_no_data_set(names, tokenizer):
     for name in names:
         write(f"repo/{name}", name)
     assert read("repo", tokenizer)[0] == names
@@ -83,6 +105,7 @@ def test_a_repository_is_no_data_set(tokenizer):
     [
         (["train", "test"], None, {"split": "dev"}, "no split 'dev'.*test, train, all"),
         (["valid", "test"], None, {}, "no split 'train'"),
+        (["data/test-00000-of-00001"], None, {}, "no split 'train'"),
         (["a"], None, {"split": "test"}, "no split 'test'"),
         (["a"], None, {"subset": "en"}, "no subset 'en'"),
         (CARDED, CARD, {"subset": "smal"}, "Did you mean small"),

@@ -88,12 +88,12 @@ def test_added_tokens_work_as_in_tokenizers(edited, nfc, small_units):
     )
 )
 def test_nfc_is_that_of_tokenizers(text):
-    assert normalize(text.encode(), ["nfc"]).decode() == normalizers.NFC().normalize_str(text)
+    assert normalize(["nfc"], text.encode()).decode() == normalizers.NFC().normalize_str(text)
 
 
 def test_nfc_ignores_marks_that_tokenizers_does_not_know():
     text = "e\u1dfa\u0301"  # U+1DFA came with Unicode 14
-    assert normalize(text.encode(), ["nfc"]).decode() == text != unicodedata.normalize("NFC", text)
+    assert normalize(["nfc"], text.encode()).decode() == text != unicodedata.normalize("NFC", text)
 
 
 def test_older_spellings_of_the_file_load(edited, tokenizer):
@@ -163,10 +163,7 @@ def test_the_config_names_the_end_token_and_survives_saving(edited):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d["model"].update(type="WordPiece"), "not supported: its model is WordPiece"),
-        (lambda d: d.update(pre_tokenizer={"type": "Metaspace"}), "not byte-level"),
-        (lambda d: d.update(normalizer={"type": "Lowercase"}), "Lowercase"),
-        (lambda d: d["model"].update(dropout=0.1), "dropout"),
+        (lambda d: d.update(normalizer={"type": "Novel"}), "tokenizers cannot load it.*Novel"),
         (lambda d: d["model"]["vocab"].update(huge=2**31), "ids are not all"),
         (lambda d: d["model"]["vocab"].update(twin=5), "same id"),
         (lambda d: d["model"]["merges"].append(["no", "such"]), "missing"),
@@ -174,7 +171,7 @@ def test_the_config_names_the_end_token_and_survives_saving(edited):
         (lambda d: d.pop("model"), "not a tokenizer.json"),
     ],
 )
-def test_what_we_cannot_run_is_refused_with_the_cause(edited, change, message):
+def test_a_damaged_file_is_refused_with_the_cause(edited, change, message):
     with pytest.raises(InputError, match=f"theirs/tokenizer.json.*{message}"):
         tokenmill.load(edited(change))
 

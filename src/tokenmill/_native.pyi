@@ -51,9 +51,14 @@ class DigestSet:
         """Forget the last `count` new digests of the latest `add`."""
 
 class TokenFinder:
-    def __init__(self, spellings: Sequence[bytes]) -> None: ...
+    def __init__(self, spellings: _Spans) -> None: ...
     def find(self, texts: _Spans) -> _Offsets:
         """Flat (text, position in the buffer, spelling) triples: leftmost first, then longest."""
+
+class Rewriter:
+    def __init__(self, joins: _Bytes, rule: Callable[[bytes], bytes]) -> None: ...
+    def rewrite(self, texts: _Spans, prefix: int, resumes: bool) -> tuple[_Bytes, _Offsets]:
+        """A buffer, and flat (start, end) pairs."""
 
 class Splitter:
     """Takes each text as one word."""
@@ -77,6 +82,9 @@ class PatternSplitter(Splitter):
     @property
     def vectors(self) -> bool: ...
 
+class ClassSplitter(Splitter):
+    def __init__(self, classes: _Bytes) -> None: ...
+
 class RegexSplitter(Splitter):
     def __init__(self, owner: object, addresses: Sequence[int]) -> None:
         """Takes the addresses of `Oniguruma` in regex_splitter.h, and keeps `owner` alive."""
@@ -91,16 +99,46 @@ class WordCounter:
 def learn_merges(
     words: _Spans,
     counts: NDArray[np.uint64],
-    token_of_byte: Sequence[int],
+    alphabet: Sequence[bytes],
+    by_character: bool,
+    first_inner: int,
     max_merges: int,
     min_count: int,
     max_token_bytes: int,
     forbidden: Sequence[bytes],
     report: Callable[[int], object],
 ) -> NDArray[np.uint32]:
-    """Flat (left, right) pairs, in which merge i is token 256 + i."""
+    """Flat (left, right) pairs, in which merge i is token `len(alphabet) + i`."""
+
+class UnigramLattice:
+    def __init__(
+        self,
+        characters: NDArray[np.uint32],
+        offsets: _Offsets,
+        counts: NDArray[np.uint64],
+        max_seeds: int,
+    ) -> None: ...
+    def pieces(self) -> _Offsets:
+        """Flat (position, length, count) triples."""
+    def expect(
+        self, probabilities: NDArray[np.float64], first: int, last: int, scale: float
+    ) -> _Offsets: ...
+    def alternatives(self, scores: NDArray[np.float64]) -> NDArray[np.float64]: ...
+    def keep(self, mask: _Bytes) -> None:
+        """For one thread only."""
 
 class Segmenter: ...
+
+class LongestMatchSegmenter(Segmenter):
+    def __init__(self, first: _Spans, inner: _Spans, unknown: int, max_characters: int) -> None: ...
+
+class BestPathSegmenter(Segmenter):
+    def __init__(self, pieces: _Spans, scores: NDArray[np.float64]) -> None: ...
+
+class FinishingSegmenter(Segmenter):
+    def __init__(
+        self, inner: Segmenter, space: int, first_part: int, parts: _Spans, fused: int
+    ) -> None: ...
 
 class BpeSegmenter(Segmenter):
     def __init__(self, tokens: _Spans, merges: NDArray[np.uint32], whole_words: bool) -> None:

@@ -80,9 +80,7 @@ def build(
         return run_build(run, output)
 
 
-def load(source: PathLike) -> Tokenizer:
-    """Open a tokenizer.json, a tokenizer's or a data set's folder, or a model on the Hub."""
-    return Tokenizer.load(source)
+load = Tokenizer.load
 
 
 def show(

@@ -19,6 +19,7 @@ from tokenmill.spans import Spans
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.patterns import pattern_for
 from tokenmill.text.rules import TextRules, to_utf8
+from tokenmill.text.spacing import Spacing
 from tokenmill.workers import interruptible
 
 FORMAT_VERSION = 1
@@ -33,6 +34,8 @@ class _Stamp(msgspec.Struct):
     version: int
     regex: str | None = None
     unicode: str = "16.0"
+    normalizers: list[str] = []
+    spacing: str = "PLAIN"
     eos: str | None = None
     specials: list[str] = []
     recipe: dict[str, Any] | None = None
@@ -55,7 +58,7 @@ class WordCounts:
 
     @classmethod
     def from_dict(cls, counts: Mapping[str, int] | Mapping[bytes, int], **options: object) -> Self:
-        """Take counts made elsewhere. The options are `pattern`, `regex`, `eos` and `special`."""
+        """Take counts made elsewhere. The options say how they were split, as for `count`."""
         rules = TextRules.of(Recipe(**convert_all(options, options_of(Recipe, ["rules"]))))
         if not all(isinstance(n, int | np.integer) and 0 <= n < 2**63 for n in counts.values()):
             raise InputError("a count must be a whole number from 0 to 2^63 - 1")
@@ -65,7 +68,11 @@ class WordCounts:
     @classmethod
     def _from_counter(cls, counter: _native.WordCounter, rules: TextRules) -> Self:
         data, offsets, counts = counter.finish()
-        return cls(Spans.between(data, offsets), counts, rules)
+        words = Spans.between(data, offsets)
+        spaced = data[words.starts] == ord(" ")
+        if rules.spacing is Spacing.DROPPED and spaced.any():
+            return cls._sum([cls(Spans(data, words.starts + spaced, words.ends), counts, rules)])
+        return cls(words, counts, rules)
 
     @classmethod
     def _sum(cls, tables: Iterable["WordCounts"]) -> Self:
@@ -77,7 +84,8 @@ class WordCounts:
             counter.add(table._words, table._counts)
         if rules is None:
             raise UsageError("no counts were given")
-        return cls._from_counter(counter, rules)
+        data, offsets, counts = counter.finish()
+        return cls(Spans.between(data, offsets), counts, rules)
 
     def __len__(self) -> int:
         return len(self._counts)
@@ -124,6 +132,8 @@ class WordCounts:
         stamp = _Stamp(
             FORMAT_VERSION,
             rules.pattern.regex,
+            normalizers=[*rules.normalizers],
+            spacing=rules.spacing.name,
             eos=rules.eos,
             specials=[*rules.specials],
             recipe=recipe,
@@ -184,13 +194,15 @@ def _read_stamp(path: PathLike, metadata: Mapping[bytes, bytes]) -> TextRules:
     if stamp.version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {stamp.version}", "Upgrade tokenmill.")
     added = tuple(map(AddedToken, stamp.specials))
-    return TextRules(pattern_for(stamp.regex), added=added, eos=stamp.eos)
+    return TextRules(
+        pattern_for(stamp.regex), tuple(stamp.normalizers), Spacing[stamp.spacing], added, stamp.eos
+    )
 
 
 def _combine(first: TextRules, second: TextRules) -> TextRules:
-    if first.pattern != second.pattern:
+    if first.word_rules != second.word_rules:
         raise InputError(
-            f"counts split by {first.pattern} cannot be added to counts split by {second.pattern}",
-            "Count all the text with one --pattern.",
+            f"counts made by {first.word_rules} cannot be added to those by {second.word_rules}",
+            "Count all the text with one --pattern, --model and --normalize.",
         )
     return replace(first, added=tuple(dict.fromkeys(first.added + second.added)))

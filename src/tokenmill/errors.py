@@ -69,6 +69,10 @@ def damaged(name: str, format_name: str, *kinds: type[Exception]) -> Iterator[No
         ) from error
 
 
+def joined_files(name: str) -> InputError:
+    return InputError(f"{name} goes on after its end", "If it is several files joined, name those.")
+
+
 def unreadable(name: object, error: OSError) -> InputError:
     return InputError(
         f"{name}: cannot be read: {error.strerror or error}", "Check the path and its permissions."

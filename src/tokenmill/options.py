@@ -58,6 +58,8 @@ class Option:
         try:
             if self.parse and isinstance(value, str):
                 value = self.parse(value)
+            elif self.type is float and isinstance(value, str):
+                value = float(value)
             elif hasattr(value, "item"):  # a NumPy number
                 value = value.item()
             converted = msgspec.convert(value, self.type, strict=False)

@@ -37,6 +37,8 @@ def staged(
 ) -> Iterator[Path]:
     """Lend an empty folder, and on success move `names` from there into `folder`.
 
+    An earlier file goes even if no new one of its name was made.
+
     The last name is the one that marks the output as finished: it is the first to go and the last
     to arrive. Nothing else in `folder` is touched, and a failure leaves it as it was. Not even
     `overwrite` replaces a file that `is_foreign`.
@@ -144,10 +146,11 @@ class _Stage:
         self.new.mkdir()
 
     def commit(self, names: Sequence[str]) -> None:
-        for name in names:
+        made = {name: (self.new / name).exists() for name in names}
+        for name in filter(made.get, names):
             _sync(self.new / name)
         draft = self._journal.with_suffix(".draft")
-        draft.write_text(json.dumps(list(names)))
+        draft.write_text(json.dumps(made))
         draft.replace(self._journal)
         for name in reversed(names):
             _move(self._folder / name, self._old / name)
@@ -160,9 +163,9 @@ class _Stage:
         """Undo a commit that did not finish. Safe to repeat."""
         if not self._journal.exists():
             return
-        names = json.loads(self._journal.read_text())
+        names = json.loads(self._journal.read_text())  # and whether each was made
         for name in reversed(names):
-            if not (self.new / name).exists():
+            if names[name] and not (self.new / name).exists():
                 _move(self._folder / name, self.new / name)
         for name in names:
             _move(self._old / name, self._folder / name)

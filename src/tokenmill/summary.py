@@ -34,6 +34,7 @@ class Summary:
     tokens: int | None = None
     bytes_per_token: float | None = None
     dtype: str | None = None
+    engine: str | None = None
     separator: str | None = None
     validation: str | None = None
     splits: dict[str, dict[str, int]] | None = None

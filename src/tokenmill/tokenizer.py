@@ -1,7 +1,6 @@
 """A tokenizer: text to ids and back."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, Self
@@ -9,15 +8,20 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tokenmill import _native
+from tokenmill.engines import engine_for
 from tokenmill.errors import InputError, UsageError
-from tokenmill.formats import hugging_face
+from tokenmill.formats import hf_writer
+from tokenmill.formats.bare_files import Told
 from tokenmill.formats.definition import Definition
+from tokenmill.formats.loading import read_definition
 from tokenmill.formats.locate import locate
+from tokenmill.options import options_of
 from tokenmill.output import PathLike, output_path, staged
+from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Spans, offsets_of
 from tokenmill.text.added_tokens import Finder
-from tokenmill.text.rules import NO_TOKEN, to_utf8
+from tokenmill.text.patterns import PATTERNS
+from tokenmill.text.rules import to_utf8
 from tokenmill.token_arrays import TokenArrays
 from tokenmill.workers import Workers
 
@@ -31,22 +35,29 @@ class Tokenizer:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self._rules = definition.rules
-        kind = _native.WordEncoder16 if self.dtype.itemsize == 2 else _native.WordEncoder32
-        self._encoder = kind(self._rules.splitter, definition.model.segmenter())
+        self._engine = engine_for(definition)
 
     @classmethod
-    def load(cls, source: PathLike) -> Self:
-        """Open a tokenizer.json, a tokenizer's or a data set's folder, or a model on the Hub."""
-        definition = hugging_face.read(*locate(source))
+    def load(
+        cls, source: PathLike, *, pattern: str | None = None, special: Sequence[str] = ()
+    ) -> Self:
+        """Open a tokenizer's file or folder, a data set's folder, or a model on the Hub.
+
+        `pattern` (a name) and `special` are for files that store none: tiktoken's ranks,
+        vocab.json with merges.txt, and the merges .bin.
+        """
+        options = options_of(Recipe, ["rules"])
+        named = None if pattern in (None, "auto") else PATTERNS[options["pattern"].convert(pattern)]
+        path = locate(source)
         try:
-            return cls(definition)
-        except (InputError, UsageError) as error:
-            raise InputError(f"{os.fspath(source)} cannot be used: {error}") from error
+            return cls(read_definition(path, Told(named, options["special"].convert(special))))
+        except InputError as error:
+            raise InputError(f"{path} cannot be used: {error.problem}", error.remedy) from error
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write tokenizer.json and tokenizer_config.json, which transformers opens too."""
-        with staged(output_path(folder), hugging_face.FILES, overwrite) as stage:
-            hugging_face.write(self._definition, stage)
+        with staged(output_path(folder), hf_writer.FILES, overwrite) as stage:
+            hf_writer.write(self._definition, stage)
 
     def __len__(self) -> int:
         return len(self._definition.tokens)
@@ -61,7 +72,7 @@ class Tokenizer:
         return type(self), (self._definition,)
 
     def __repr__(self) -> str:
-        return f"<Tokenizer: byte-level BPE, {len(self):,} tokens, {self._rules.pattern}>"
+        return f"<Tokenizer: {self._definition.model.kind}, {len(self):,} tokens>"
 
     @property
     def vocab_size(self) -> int:
@@ -71,7 +82,7 @@ class Tokenizer:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of its ids in arrays and files: uint16 if the highest id fits, else uint32."""
-        return np.dtype("<u2" if len(self) <= 1 << 16 else "<u4")
+        return self._definition.dtype
 
     @property
     def fingerprint(self) -> str:
@@ -91,7 +102,7 @@ class Tokenizer:
         return None if self._rules.eos is None else self._definition.ids[self._rules.eos]
 
     def token_to_id(self, token: str) -> int | None:
-        """Tokens are spelled as in tokenizer.json, with `Ġ` for a space. None if there is none."""
+        """Tokens are spelled as in tokenizer.json, with `Ġ` or `▁` for a space."""
         return self._definition.ids.get(token)
 
     def id_to_token(self, token_id: int) -> str | None:
@@ -107,10 +118,10 @@ class Tokenizer:
         A special token's spelling is ordinary text, unless `special_text` is "parse" (it becomes
         its id) or "error".
         """
-        if special_text != "text" or not self._rules.only_splits:
+        if special_text != "text":
             ids: list[int] = self.encode_batch([text], special_text=special_text).ids.tolist()
             return ids
-        return self._encoder.encode_one(to_utf8(text))
+        return self._engine.encode_one(to_utf8(text))
 
     def encode_batch(
         self,
@@ -128,10 +139,10 @@ class Tokenizer:
         parse = self._parses_specials(special_text, documents)
         tasks = np.flatnonzero(np.diff(documents.starts // _BYTES_PER_TASK)) + 1
         if not len(tasks):
-            return self._encode_documents(documents, parse)
+            return self._engine.encode(documents, parse)
         shares = (documents.select(slice(*span)) for span in pairwise([0, *tasks, len(documents)]))
         with Workers(workers) as pool:
-            parts = list(pool.map(lambda share: self._encode_documents(share, parse), shares))
+            parts = list(pool.map(lambda share: self._engine.encode(share, parse), shares))
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
         return TokenArrays(np.concatenate([part.ids for part in parts]), offsets)
 
@@ -150,19 +161,6 @@ class Tokenizer:
             )
         return special_text == "parse"
 
-    @cached_property
-    def _added_ids(self) -> list[int]:
-        return [self._definition.ids[token.content] for token in self._rules.added]
-
-    def _encode_documents(
-        self, documents: Spans, parse_specials: bool, separator: int | None = None
-    ) -> TokenArrays:
-        pieces = self._rules.pieces(documents, parse_specials)
-        # NO_TOKEN is -1, so a document's last piece picks the last entry.
-        follows = np.array([*self._added_ids, NO_TOKEN if separator is None else separator])
-        ids, ends = self._encoder.encode(pieces.texts, follows[pieces.follows])
-        return TokenArrays(ids, np.append(0, ends[pieces.follows == NO_TOKEN]))
-
     def decode(self, ids: ArrayLike, *, errors: str = "replace") -> str:
         """The text of some ids, specials included. `errors` handles a character that is cut."""
         return self.decode_bytes(ids).decode(errors=errors)
@@ -176,26 +174,14 @@ class Tokenizer:
             return b""
         if array.ndim != 1 or array.dtype.kind not in "iu":
             raise InputError("ids must be a flat sequence of whole numbers")
-        unknown = (array < 0) | (array >= len(self))
-        if not unknown.any():
-            pieces = self._bytes_of_ids.select(array)
-            unknown = pieces.lengths == 0
+        unknown = (array < 0) | (array >= len(self)) | np.isin(array, self._unused_ids)
         if unknown.any():
             raise InputError(
                 f"{array[unknown][0]} is not an id of this tokenizer, which has {len(self):,}",
                 "Decode with the tokenizer that made the ids.",
             )
-        return pieces.joined()
+        return self._engine.decode(array)
 
     @cached_property
-    def _bytes_of_ids(self) -> Spans:
-        """Added tokens, and any that are not in the byte alphabet, stand for their own text."""
-        spelled, tokens = self._definition.model.token_bytes, self._definition.tokens
-        padding = (0, len(tokens) - len(spelled))
-        table = Spans(spelled.data, np.pad(spelled.starts, padding), np.pad(spelled.ends, padding))
-        # An added token may be an ordinary one as well, and then the model's meaning holds.
-        made_by_model = (table.lengths == 1) | np.isin(
-            np.arange(len(tokens)), self._definition.model.merges[:, 2]
-        )
-        literal = [*np.flatnonzero(table.lengths == 0).tolist(), *self._added_ids]
-        return table.replace({i: tokens[i].encode() for i in literal if not made_by_model[i]})
+    def _unused_ids(self) -> list[int]:
+        return [i for i, token in enumerate(self._definition.tokens) if not token]

@@ -19,6 +19,7 @@ from tokenmill.recipe.files import preset_names, preset_path
 from tokenmill.terminal.bars import terminal_progress
 from tokenmill.terminal.report import print_summary
 from tokenmill.terminal.style import YELLOW, notice
+from tokenmill.tokenizer import Tokenizer
 
 _JOBS: dict[str, Callable[..., object]] = {
     "build": run_build,
@@ -76,10 +77,11 @@ def _show(
     start: int = 0,
     count: int = 3,
     whole: bool = False,
+    **told: Any,
 ) -> None:
     if tokenizer is not None and inputs:
         text = sys.stdin.buffer.read() if inputs == ["-"] else os.fsencode(" ".join(inputs))
-        show_text(tokenizer, text, special_text, as_json)
+        show_text(Tokenizer.load(tokenizer, **told), text, special_text, as_json)
     elif tokenizer is None and len(inputs) == 1:
         show_dataset(TokenDataset(inputs[0], split), start, count, whole, as_json)
     else:

@@ -61,7 +61,7 @@ COMMANDS = {
         ["presets", "presets fineweb-edu"],
     ),
 }
-_TOKENIZER_HELP = "a tokenizer.json, a tokenizer's or data set's folder, or a Hub model's name"
+_TOKENIZER_HELP = "a tokenizer's file or folder, a data set's folder, or a Hub model's name"
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):
@@ -146,6 +146,7 @@ def _add_job_arguments(parser: _Parser, command: str) -> None:
     parser.add_argument("-o", "--output", metavar=target, help="where to write")
     if command == "encode":
         parser.add_argument("-t", "--tokenizer", help=_TOKENIZER_HELP)
+        _add_loading_arguments(parser)
     if command == "train":
         parser.add_argument(
             "--counts",
@@ -187,6 +188,12 @@ def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
     )
 
 
+def _add_loading_arguments(parser: _Parser) -> None:
+    group = parser.add_argument_group("for a tokenizer file that stores neither")
+    group.add_argument("--pattern", metavar="NAME", help="its split pattern (default: gpt2)")
+    group.add_argument("--special", action="append", metavar="TOKEN", help="a special; repeats")
+
+
 def _add_show_arguments(parser: _Parser) -> None:
     add = parser.add_argument
     add(
@@ -197,6 +204,7 @@ def _add_show_arguments(parser: _Parser) -> None:
         help="with -t, a text, or - for standard input; otherwise a data set's folder",
     )
     add("-t", "--tokenizer", help=_TOKENIZER_HELP)
+    _add_loading_arguments(parser)
     add(
         "--special-text",
         choices=["auto", "text", "parse", "error"],

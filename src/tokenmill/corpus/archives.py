@@ -10,7 +10,7 @@ from tokenmill.corpus.content import Content
 from tokenmill.corpus.globs import is_hidden, path_order
 from tokenmill.corpus.records import SkippedFile
 from tokenmill.corpus.stores import InputFile, Readable, Seeker, Stream, printable_path
-from tokenmill.errors import InputError, damaged
+from tokenmill.errors import InputError, damaged, joined_files
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.xz", ".tar.bz2")
 _ZIP_BUFFER_BYTES, _TAR_BUFFER_BYTES = 1 << 22, 1 << 16
@@ -108,5 +108,6 @@ def _tar_members(content: Content, wanted: Wanted) -> Members:
             yield InputFile(name, member, info.size, named=False), content.progress()
         else:
             yield SkippedFile(name, "not a regular file"), 0
-    while stream.read(_TAR_BUFFER_BYTES):  # the compression's checksum comes last
-        pass
+    while rest := archive.fileobj.read(_TAR_BUFFER_BYTES):  # the compression's checksum comes last
+        if rest.strip(b"\0"):
+            raise joined_files(content.name)

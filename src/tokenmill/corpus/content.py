@@ -11,11 +11,12 @@ from functools import cached_property
 from typing import Any
 
 from tokenmill.corpus.stores import InputFile, Readable, seekable_copy
-from tokenmill.errors import damaged, reading
+from tokenmill.errors import InputError, damaged, reading
 
 HEAD_BYTES = 1 << 16
 _BINARY_PROBE_BYTES = 8192
 _MAX_LAYERS = 4
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid "
 
 
 class Peeked(io.BufferedIOBase):
@@ -60,16 +61,40 @@ def _open_zstd(stream: Any) -> Readable:
     return zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
-def _open_xz(stream: Any) -> Readable:
+class _Members:
+    """Compressed streams in a row. Python's own readers take a damaged later one for the end."""
+
+    def __init__(self, stream: Readable, start_member: Callable[[], Any]) -> None:
+        self._stream, self._start_member, self._member = stream, start_member, start_member()
+
+    def read(self, size: int, /) -> bytes:
+        pieces = []
+        while size:
+            data = b""
+            if self._member.eof:
+                data = self._member.unused_data.lstrip(b"\0")  # xz allows padding
+                while not data and (more := self._stream.read(HEAD_BYTES)):
+                    data = more.lstrip(b"\0")
+                if not data:
+                    break
+                self._member = self._start_member()
+            elif self._member.needs_input and not (data := self._stream.read(HEAD_BYTES)):
+                raise EOFError("it ends too early")
+            pieces.append(self._member.decompress(data, size))
+            size -= len(pieces[-1])
+        return b"".join(pieces)
+
+
+def _open_xz(stream: Readable) -> Readable:
     import lzma
 
-    return lzma.LZMAFile(stream)
+    return _Members(stream, lzma.LZMADecompressor)
 
 
-def _open_bzip2(stream: Any) -> Readable:
+def _open_bzip2(stream: Readable) -> Readable:
     import bz2
 
-    return bz2.BZ2File(stream)
+    return _Members(stream, bz2.BZ2Decompressor)
 
 
 # Name: magic bytes, and how to open it.
@@ -104,7 +129,9 @@ def is_binary(head: bytes) -> bool:
 
 def is_plain(data: bytes) -> bool:
     """Whether a file's bytes are its content, as text."""
-    return not (data.startswith(_ANY_MARK) or _COMPRESSED.match(data) or is_binary(data))
+    return not (
+        data.startswith((*_ANY_MARK, _LFS_POINTER)) or _COMPRESSED.match(data) or is_binary(data)
+    )
 
 
 def suffix_of(name: str) -> str:
@@ -144,6 +171,8 @@ class Content(ExitStack):
     def unpacked(self) -> Peeked:
         """The bytes less their compression: `stored` itself if there is none."""
         stream = self.stored
+        if stream.head.startswith(_LFS_POINTER):
+            raise InputError(f"{self.name} is only a Git LFS pointer", "Run `git lfs pull`.")
         for _ in range(_MAX_LAYERS):
             if match := _COMPRESSED.match(stream.head):
                 stream = _decompress(self.name, stream, str(match.lastgroup))

@@ -38,6 +38,7 @@ class FileFinder:
 
     def __init__(self, options: Reading, outputs: Collection[Path] = ()) -> None:
         self._options, self._filter = options, FileFilter(options)
+        self.found_dataset = False
         self._outputs = {_identity(os.stat(path)) for path in outputs if os.path.exists(path)}
 
     def find(self, given: str) -> list[Found]:
@@ -104,6 +105,7 @@ class FileFinder:
         listing: Callable[[str], Mapping[str, Found]],
         read: Callable[[str], bytes | None],
     ) -> list[Found]:
+        self.found_dataset = True
         seen: dict[str, Found] = {}
 
         def list_files(folder: str) -> Collection[str]:

@@ -10,7 +10,7 @@ from tokenmill.corpus.reader import Request
 from tokenmill.corpus.records import SkippedFile, Unit
 from tokenmill.corpus.screen import Screen
 from tokenmill.corpus.stores import InputFile
-from tokenmill.errors import InputError
+from tokenmill.errors import InputError, UsageError
 from tokenmill.recipe.schema import Recipe, Source
 from tokenmill.text.cuts import Cutter
 from tokenmill.text.rules import TextRules
@@ -35,6 +35,13 @@ class OpenSource:
         self.description = _describe(source.inputs)
         finder = FileFinder(options, outputs)
         found = [item for given in source.inputs for item in finder.find(given)]
+        if (options.subset or options.split not in ("train", "all")) and not (
+            finder.found_dataset or texts is not None
+        ):
+            raise UsageError(
+                f"{self.description}: --subset and --split choose within a data set's folder",
+                "For files, globs and archives, use --include or --exclude.",
+            )
         self.files = [item for item in found if isinstance(item, InputFile)]
         self.skipped_files = [item for item in found if isinstance(item, SkippedFile)]
         if not self.files and texts is None:

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -18,6 +19,8 @@ from tokenmill.recipe.schema import Reading
 CARD = "README.md"
 OTHER_SPLIT, METADATA = "other split", "metadata"
 EVERY_SPLIT = "all"
+# These two are guesses, so they come with a warning.
+_NO_SPLIT, _HELD_OUT = "in no split; see --split all", "named as held out; see --split all"
 
 _SPLIT_OF_WORD = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -25,6 +28,7 @@ _SPLIT_OF_WORD = {
     **dict.fromkeys(["test", "testing", "eval", "evaluation"], "test"),
 }
 _ANY_WORD = re.compile("|".join(_SPLIT_OF_WORD))
+_BARE_NAME = re.compile(r"(^|/)(test|valid|validation|val|dev)\.[^/]*$", re.I)
 _SHARD = re.compile(r"(?:.*/)?data/(\w+)-\d{5}-of-\d{5}[^/]*")
 _RECORDS = r"parquet|arrow|feather|jsonl?|ndjson|csv|tsv"
 _PACKED = r"(\.(gz|zstd?|xz|bz2))?$"
@@ -62,13 +66,15 @@ class Dataset:
         config = self._config(options.subset)
         folder = (config.data_dir or "").strip("/").removeprefix("./") if config else ""
         if config and config.data_files:
-            return self._by_patterns(config, folder, options.split), {}
+            return self._by_patterns(config, folder, options), {}
         if config is None and options.subset:
             folder = options.subset
         paths = sorted(self.list_files(folder), key=path_order)
         if options.subset and not paths:
             raise UsageError(f"{self.name} has no subset {options.subset!r}", "Check --subset.")
         left_out = self._metadata(paths) if options.input_format != "text" else {}
+        if CARD in paths and self._card.startswith("---") and options.input_format != "text":
+            left_out[CARD] = METADATA
         inner = {p: p.removeprefix(folder).lstrip("/") for p in paths if p not in left_out}
         left_out |= self._other_splits(inner, options.split)
         return [path for path in paths if path not in left_out], left_out
@@ -87,9 +93,12 @@ class Dataset:
             raise UsageError(f"{self.name} has no subset {subset!r}", remedy)
         return configs[subset]
 
+    @cached_property
+    def _card(self) -> str:
+        return (self.read(CARD) or b"").decode("utf-8-sig", "replace")
+
     def _card_configs(self) -> list[_Config]:
-        card = (self.read(CARD) or b"").decode("utf-8-sig", "replace")
-        header = re.match(r"\s*---\r?\n(.*?\n)---", card, re.S)
+        header = re.match(r"\s*---\r?\n(.*?\n)---", self._card, re.S)
         if not header or not re.search(r"^configs:", header[1], re.M):
             return []
         from tokenmill.recipe.yaml_text import parse_yaml
@@ -103,7 +112,8 @@ class Dataset:
                 "Name its files with a glob instead.",
             ) from None
 
-    def _by_patterns(self, config: _Config, folder: str, split: str) -> list[str]:
+    def _by_patterns(self, config: _Config, folder: str, options: Reading) -> list[str]:
+        split, filtered = options.split, options.include or options.exclude
         splits = _patterns_of_splits(config.data_files)
         names = [name for name in splits if split in (name, EVERY_SPLIT)]
         names = names or [name for name in splits if _canonical(name) == _canonical(split)]
@@ -113,7 +123,13 @@ class Dataset:
         for pattern in (pattern for name in names for pattern in splits[name]):
             pattern = f"{folder}/{pattern.removeprefix('./')}".lstrip("/")
             listed = filter(path_glob(pattern).fullmatch, self.list_files(fixed_folder(pattern)))
-            paths += sorted((p for p in listed if not _IS_METADATA.search(p)), key=path_order)
+            matches = sorted((p for p in listed if not _IS_METADATA.search(p)), key=path_order)
+            if not matches and not filtered:
+                raise InputError(
+                    f"{self.name}: its card names {pattern}, but no such file is there",
+                    "Fetch it, or name the files with a glob.",
+                )
+            paths += matches
         return list(dict.fromkeys(paths))
 
     def _metadata(self, paths: Sequence[str]) -> dict[str, str]:
@@ -132,19 +148,22 @@ class Dataset:
         if split == EVERY_SPLIT:
             return {}
         wanted = _canonical(split)
-        marks = {path: _split_of(relative, wanted) for path, relative in inner.items()}
+        data = {path: name for path, name in inner.items() if _HOLDS_DATA.search(name)}
+        marks = {path: _split_of(name, wanted) for path, name in data.items()}
         found = {mark for mark in marks.values() if mark}
-        is_laid_out = 2 * sum(map(bool, marks.values())) > len(marks)
-        if wanted not in found:
-            if wanted != "train" or (is_laid_out and len(found) > 1):
-                raise self._no_split(split, sorted(found))
-            return {}
-        if wanted != "train" or (is_laid_out and len(found) > 1):
-            return {path: OTHER_SPLIT for path, mark in marks.items() if mark != wanted}
-        # Among many other files, test.txt beside train.txt is a split, but test.py is not.
-        data = {path: mark for path, mark in marks.items() if mark and _HOLDS_DATA.search(path)}
-        others = {path: OTHER_SPLIT for path, mark in data.items() if mark != wanted}
-        return others if len(others) < len(data) else {}
+        is_laid_out = 2 * sum(map(bool, marks.values())) > len(inner)
+        all_are_records = all(marks.get(path) and _HOLDS_RECORDS.search(path) for path in inner)
+        if wanted not in found and (wanted != "train" or (found and all_are_records)):
+            raise self._no_split(split, sorted(found))
+        if wanted != "train" or (is_laid_out and wanted in found and len(found) > 1):
+            return {
+                p: OTHER_SPLIT if marks.get(p) else _NO_SPLIT
+                for p in inner
+                if marks.get(p) != wanted
+            }
+        # Among other files, test.jsonl is held out, but blood_test.txt is a document.
+        held_out = (p for p, mark in marks.items() if mark not in (None, wanted))
+        return {p: _HELD_OUT for p in held_out if _HOLDS_RECORDS.search(p) or _BARE_NAME.search(p)}
 
     def _no_split(self, split: str, found: Collection[str]) -> UsageError:
         remedy = _choose("--split", split, [*found, EVERY_SPLIT])

@@ -29,6 +29,7 @@ class TokenizerRecord(msgspec.Struct):
     vocab_size: int
     separator: str | None
     separator_id: int | None
+    start_id: int | None
 
 
 class Shard(msgspec.Struct):

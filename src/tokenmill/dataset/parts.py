@@ -41,10 +41,15 @@ class Part:
     val: TokenArrays
     after: Fragment | None
 
+    def count(self, token_id: int) -> int:
+        stretches = (self.before, self.train, self.val, self.after)
+        return sum(int(np.count_nonzero(s.ids == token_id)) for s in stretches if s is not None)
+
 
 @dataclass(frozen=True)
 class PartEncoder:
     tokenizer: Tokenizer
+    start: int | None
     separator: int | None
     val_fraction: float
 
@@ -58,25 +63,32 @@ class PartEncoder:
             after = self._fragment(batch, len(whole) - 1, is_last=False)
             whole[-1] = False
         chosen = is_validation(batch.documents, self.val_fraction)
-        train, val = (self._encode(batch.select(whole & side)) for side in (~chosen, chosen))
+        train, val = (self._whole(batch.select(whole & side)) for side in (~chosen, chosen))
         return Part(before, train, val, after)
 
     def id_bytes(self, documents: Spans, parse_specials: bool) -> Spans:
         """What `Batch.ids` holds."""
-        arrays = self.tokenizer._encode_documents(documents, parse_specials, self.separator)
+        arrays = self._encode(documents, parse_specials)
         return Spans.between(arrays.ids.view(np.uint8), arrays.offsets * arrays.ids.itemsize)
 
-    def _encode(self, batch: Batch) -> TokenArrays:
+    def _encode(
+        self, documents: Spans, parse_specials: bool, resumes: bool = False, ends: bool = True
+    ) -> TokenArrays:
+        separator = self.separator if ends else None
+        arrays = self.tokenizer._engine.encode(documents, parse_specials, separator, resumes)
+        if self.start is None or resumes:
+            return arrays
+        ids = np.insert(arrays.ids, arrays.offsets[:-1], self.start)
+        return TokenArrays(ids, arrays.offsets + np.arange(len(arrays.offsets)))
+
+    def _whole(self, batch: Batch) -> TokenArrays:
         if batch.ids is None:
-            return self.tokenizer._encode_documents(
-                batch.documents, batch.parse_specials, self.separator
-            )
+            return self._encode(batch.documents, batch.parse_specials)
         ids = _native.join(batch.ids).view(self.tokenizer.dtype)
         return TokenArrays(ids, offsets_of(batch.ids.lengths // ids.itemsize))
 
     def _fragment(self, batch: Batch, index: int, is_last: bool) -> Fragment:
         piece = batch.documents.select(slice(index, index + 1))
-        separator = self.separator if is_last else None
-        ids = self.tokenizer._encode_documents(piece, batch.parse_specials, separator).ids
+        ids = self._encode(piece, batch.parse_specials, batch.resumes and not index, is_last).ids
         text = piece.data[piece.starts[0] : piece.ends[0]][:DECIDING_BYTES]
         return Fragment(ids, text.tobytes(), is_last)

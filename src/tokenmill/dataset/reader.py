@@ -65,7 +65,8 @@ class TokenDataset(TokenArrays):
         return tokenizer
 
     def text(self, index: int) -> str:
-        """A document, decoded, without its separator."""
+        """A document, decoded, without its start token and separator."""
         ids = self[index]
+        ids = ids[1:] if len(ids) and ids[0] == self._manifest.tokenizer.start_id else ids
         ends_with_separator = len(ids) and ids[-1] == self._manifest.tokenizer.separator_id
         return self.tokenizer.decode(ids[:-1] if ends_with_separator else ids)

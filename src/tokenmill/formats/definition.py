@@ -6,19 +6,21 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from tokenmill.models.bpe import ByteBpe
+from tokenmill.models.model import Model
 from tokenmill.text.rules import TextRules
 
 
 @dataclass(frozen=True, eq=False)
 class Definition:
     rules: TextRules
-    model: ByteBpe
+    model: Model
     template: tuple[str, ...] = ()
-    # What a loaded file says beyond the ids, such as a chat template. It is saved again as it was.
-    original: bytes | None = None
+    # What transformers reads beside the ids: special tokens' roles, a chat template.
     config: dict[str, Any] = field(default_factory=dict)
+    # The name and bytes of the file that it was loaded from, if a copy has to be that file.
+    original: tuple[str, bytes] | None = None
 
     @cached_property
     def tokens(self) -> list[str]:
@@ -33,12 +35,23 @@ class Definition:
         ids.pop("", None)
         return ids
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype("<u2" if len(self.tokens) <= 1 << 16 else "<u4")
+
+    def role(self, name: str) -> str | None:
+        """The token that the config names as `bos`, `pad` and so on, if there is such a token."""
+        named = self.config.get(f"{name}_token")
+        named = named.get("content") if isinstance(named, dict) else named
+        return named if isinstance(named, str) and named in self.ids else None
+
     @cached_property
     def fingerprint(self) -> str:
         """A SHA-256 of all that decides the ids. Stored in manifests, so it must never change."""
         rules = self.rules
         added = [astuple(token) for token in rules.added]
-        parts = [rules.pattern.regex, rules.normalizers, added, rules.eos, self.model.whole_words]
-        digest = hashlib.sha256(msgspec.json.encode([*parts, self.tokens]))
-        digest.update(self.model.merges.astype("<u4").tobytes())
+        parts = [rules.pattern.regex, rules.normalizers, rules.spacing.name, added, rules.eos]
+        digest = hashlib.sha256(msgspec.json.encode([*parts, self.model.kind, self.tokens]))
+        for part in self.model.identity():
+            digest.update(part)
         return digest.hexdigest()

@@ -1,33 +1,47 @@
-"""From a file, a folder or a Hub name to a tokenizer's files."""
+"""From a file, a folder or a Hub name to a tokenizer's main file."""
 
 import os
 import re
 from pathlib import Path
 
 from tokenmill.errors import InputError, reading
-from tokenmill.formats.hugging_face import CONFIG_FILE, TOKENIZER_FILE
+from tokenmill.formats.bare_files import MERGES_FILE, VOCAB_FILE
+from tokenmill.formats.hf_reader import CHAT_TEMPLATE_FILE, CONFIG_FILE, TOKENIZER_FILE
+from tokenmill.formats.hf_writer import SENTENCEPIECE_FILE
 from tokenmill.output import PathLike
 
 DATASET_SUBFOLDER = "tokenizer"
+# In the order of preference.
+MAIN_FILES = (
+    TOKENIZER_FILE,
+    SENTENCEPIECE_FILE,
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    MERGES_FILE,
+)
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_FILE_SUFFIXES = (".json", ".bin", ".model", ".tiktoken", ".txt")
 
 
-def locate(source: PathLike) -> tuple[Path, Path | None]:
-    """The tokenizer.json, and its config if it has one."""
+def locate(source: PathLike) -> Path:
     path = Path(source).expanduser()
     with reading(source):
-        if path.is_dir():
-            return _with_config(_in_folder(path))
         if path.exists():
-            return _with_config(path)
-    if not isinstance(source, str) or not _HUB_NAME.fullmatch(source) or path.suffix == ".json":
+            return _in_folder(path) if path.is_dir() else path
+    if (
+        not isinstance(source, str)
+        or not _HUB_NAME.fullmatch(source)
+        or path.suffix in _FILE_SUFFIXES
+    ):
         raise InputError(f"{source}: no such file or folder", "Check the tokenizer's path.")
     return _from_cache(source) or _download(source)
 
 
 def _in_folder(folder: Path) -> Path:
-    places = (folder / TOKENIZER_FILE, folder / DATASET_SUBFOLDER / TOKENIZER_FILE)
-    found = [path for path in places if path.is_file()]
+    found = []
+    for place in (folder, folder / DATASET_SUBFOLDER):
+        paths = (place / name for name in (*MAIN_FILES, "tokenizer.bin"))
+        found += [path for path in paths if path.is_file()][:1]
     if not found:
         raise InputError(
             f"{folder} holds no {TOKENIZER_FILE}", "Name a tokenizer's or a data set's folder."
@@ -37,12 +51,7 @@ def _in_folder(folder: Path) -> Path:
     return found[0]
 
 
-def _with_config(path: Path) -> tuple[Path, Path | None]:
-    config = path.with_name(CONFIG_FILE)
-    return path, config if path.name == TOKENIZER_FILE and config.is_file() else None
-
-
-def _from_cache(name: str) -> tuple[Path, Path | None] | None:
+def _from_cache(name: str) -> Path | None:
     """Look in the Hub's cache without its client, whose import and request outlast a small job."""
     home = os.getenv("HF_HOME") or Path(os.getenv("XDG_CACHE_HOME") or "~/.cache", "huggingface")
     cache = Path(os.getenv("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
@@ -51,12 +60,12 @@ def _from_cache(name: str) -> tuple[Path, Path | None] | None:
         commit = (repository / "refs" / "main").read_text().strip()
     except OSError:
         return None
-    tokenizer, config = _with_config(repository / "snapshots" / commit / TOKENIZER_FILE)
-    has_no_config = (repository / ".no_exist" / commit / CONFIG_FILE).exists()
-    return (tokenizer, config) if tokenizer.is_file() and (config or has_no_config) else None
+    files, absent = repository / "snapshots" / commit, repository / ".no_exist" / commit
+    knows_config = (files / CONFIG_FILE).is_file() or (absent / CONFIG_FILE).exists()
+    return files / TOKENIZER_FILE if knows_config and (files / TOKENIZER_FILE).is_file() else None
 
 
-def _download(name: str) -> tuple[Path, Path | None]:
+def _download(name: str) -> Path:
     from huggingface_hub import errors, hf_hub_download
 
     def fetch(file: str) -> Path | None:
@@ -66,8 +75,13 @@ def _download(name: str) -> tuple[Path, Path | None]:
             return None
 
     try:
-        tokenizer = fetch(TOKENIZER_FILE)
-        config = tokenizer and fetch(CONFIG_FILE)
+        main = next(filter(None, map(fetch, MAIN_FILES)), None)
+        if main:
+            for file in (
+                CONFIG_FILE,
+                VOCAB_FILE if main.name == MERGES_FILE else CHAT_TEMPLATE_FILE,
+            ):
+                fetch(file)
     except errors.GatedRepoError as error:
         raise InputError(
             f"{name} is gated on the Hugging Face Hub",
@@ -80,6 +94,6 @@ def _download(name: str) -> tuple[Path, Path | None]:
             + ("has no such model" if missing else f"did not deliver it ({type(error).__name__})"),
             "Check the name and the connection; a private model needs `hf auth login`.",
         ) from error
-    if tokenizer is None:
+    if main is None:
         raise InputError(f"{name} has no {TOKENIZER_FILE} on the Hub", "Choose another model.")
-    return tokenizer, config
+    return main

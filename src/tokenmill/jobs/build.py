@@ -10,6 +10,7 @@ from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.count import COUNTING, count_batches
 from tokenmill.jobs.encode import (
     ENCODING,
+    check_start_token,
     choose_separator,
     dataset_output,
     encoder_for,
@@ -23,7 +24,11 @@ from tokenmill.output import PathLike
 
 def run_build(run: Run, output: PathLike) -> TokenDataset:
     rules = training_rules(run)
-    sure_tokens = [*spell(bytes(range(256))), *rules.specials]
+    check_start_token(run, run.recipe.bos)
+    sure_tokens = [
+        *(spell(bytes(range(256))) if run.recipe.model == "bpe" else ()),
+        *rules.specials,
+    ]
     separator = choose_separator(run, rules.eos, sure_tokens, rules.specials)
     with dataset_output(run, output) as stage:
         corpus = run.corpus(rules)

@@ -38,7 +38,7 @@ def count_batches(run: Run, batches: Iterable[Batch], rules: TextRules) -> WordC
     apart, together = {index: _native.WordCounter() for index in sharing}, _native.WordCounter()
 
     def count(batch: Batch) -> None:
-        pieces = rules.pieces(batch.documents, batch.parse_specials)
+        pieces = rules.pieces(batch.documents, batch.parse_specials, batch.resumes)
         apart.get(batch.source, together).count(rules.splitter, pieces.texts)
 
     for _ in run.workers.map(count, batches):
@@ -76,5 +76,5 @@ def _mix(
 
 def report_counts(run: Run, counts: WordCounts) -> WordCounts:
     run.summary.words, run.summary.distinct_words = counts.total, len(counts)
-    run.summary.pattern = str(counts._rules.pattern)
+    run.summary.pattern = counts._rules.word_rules
     return counts

@@ -12,7 +12,7 @@ from tokenmill.dataset.parts import PartEncoder
 from tokenmill.dataset.reader import TokenDataset
 from tokenmill.dataset.writer import SHARDS, SplitWriter
 from tokenmill.errors import UsageError, suggest
-from tokenmill.formats import hugging_face
+from tokenmill.formats import hf_writer
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.run import Run
 from tokenmill.output import PathLike, output_path
@@ -20,7 +20,7 @@ from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
 
 ENCODING = "Encoding"
-_TOKENIZER_FILES = [f"{DATASET_SUBFOLDER}/{name}" for name in hugging_face.FILES]
+_TOKENIZER_FILES = [f"{DATASET_SUBFOLDER}/{name}" for name in hf_writer.FILES]
 _TOKEN_FILES = [name for shard in SHARDS.values() for name in (shard.tokens, shard.offsets)]
 
 
@@ -30,7 +30,7 @@ def run_encode(
     tokenizer, separator, rules = prepare_encoding(run, tokenizer)
     with dataset_output(run, output) as stage:
         corpus = run.corpus(rules, tokenizer._definition.model.unknown_bytes)
-        hugging_face.write(tokenizer._definition, stage / DATASET_SUBFOLDER)
+        hf_writer.write(tokenizer._definition, stage / DATASET_SUBFOLDER)
         encoder, limit = encoder_for(run, tokenizer, separator)
         batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
         write_dataset(run, corpus, batches, encoder, stage)
@@ -44,12 +44,20 @@ def prepare_encoding(
     source = run.resolved.tokenizer if source is None else source
     if source is None:
         raise UsageError("encode needs a tokenizer", "Name one with -t, or use build to train one.")
-    tokenizer = source if isinstance(source, Tokenizer) else Tokenizer.load(source)
+    tokenizer = (
+        source if isinstance(source, Tokenizer) else Tokenizer.load(source, **run.resolved.told)
+    )
+    check_start_token(run, tokenizer._definition.role("bos"))
     rules = tokenizer._rules
     separator = choose_separator(run, rules.eos, tokenizer._definition.ids, rules.specials)
     if rules.eos is None and separator in rules.specials:  # then that is what ends a document
         rules = replace(rules, eos=separator)
     return tokenizer, separator, rules
+
+
+def check_start_token(run: Run, bos: str | None) -> None:
+    if run.recipe.add_bos and bos is None:
+        raise UsageError("--add-bos needs a tokenizer with a start token", "Train one with --bos.")
 
 
 def choose_separator(
@@ -71,7 +79,11 @@ def encoder_for(
     run: Run, tokenizer: Tokenizer, separator: str | None
 ) -> tuple[PartEncoder, TokenLimit | None]:
     separator_id = None if separator is None else tokenizer.token_to_id(separator)
-    encoder = PartEncoder(tokenizer, separator_id, run.recipe.val_fraction)
+    bos = tokenizer._definition.role("bos") if run.recipe.add_bos else None
+    run.summary.engine = tokenizer._engine.name
+    encoder = PartEncoder(
+        tokenizer, tokenizer.token_to_id(bos or ""), separator_id, run.recipe.val_fraction
+    )
     most = run.recipe.max_tokens
     return encoder, TokenLimit(most, tokenizer.dtype.itemsize, encoder.id_bytes) if most else None
 
@@ -94,11 +106,13 @@ def write_dataset(
 ) -> None:
     """The tokenizer's files are in `stage` already."""
     tokenizer, separator_id = encoder.tokenizer, encoder.separator
+    unknown, unknown_id = 0, tokenizer._definition.model.unknown_id
     with SplitWriter(stage, tokenizer.dtype, encoder.val_fraction) as writer:
         for part in run.workers.map(encoder, batches):
             writer.write(part)
+            unknown += 0 if unknown_id is None else part.count(unknown_id)
         validation, splits, files = writer.finish()
-    for name in _TOKENIZER_FILES:
+    for name in (name for name in _TOKENIZER_FILES if (stage / name).exists()):
         digest = hashing.BlockHash()
         digest.update((stage / name).read_bytes())
         files[name] = manifest.FileRecord(digest.size, digest.hexdigest())
@@ -108,10 +122,11 @@ def write_dataset(
         version=manifest.FORMAT_VERSION,
         recipe=run.stored_recipe(),
         tokenizer=manifest.TokenizerRecord(
-            tokenizer.fingerprint, len(tokenizer), separator, separator_id
+            tokenizer.fingerprint, len(tokenizer), separator, separator_id, encoder.start
         ),
         dtype="uint16" if tokenizer.dtype.itemsize == 2 else "uint32",
-        counts=corpus.tally.to_dict() | {"tokens": sum(s.tokens for s in splits.values())},
+        counts=corpus.tally.to_dict()
+        | {"tokens": sum(s.tokens for s in splits.values()), "unknown_tokens": unknown},
         validation=validation,
         splits=splits,
         hash_algorithm=hashing.ALGORITHM,

@@ -3,6 +3,7 @@
 from tokenmill.errors import OutputError
 from tokenmill.summary import Probe
 from tokenmill.text.normalizers import normalize
+from tokenmill.text.spacing import Spacing
 from tokenmill.tokenizer import Tokenizer
 
 PROBES = {
@@ -16,12 +17,18 @@ PROBES = {
 
 
 def check_round_trips(tokenizer: Tokenizer) -> list[Probe]:
-    specials = {"special tokens": " ".join(tokenizer.special_tokens)}
+    rules = tokenizer._rules
+    specials = {"special tokens": "".join(rules.specials)}
     probes = []
     for name, text in (PROBES | specials).items():
         ids = tokenizer.encode(text, special_text="parse" if name in specials else "text")
         decoded = tokenizer.decode_bytes(ids)
-        if decoded != normalize(text.encode(), tokenizer._rules.normalizers):
+        expected = text.encode() if name in specials else normalize(rules.steps, text.encode())
+        if rules.spacing is Spacing.DROPPED:
+            decoded, expected = decoded.replace(b" ", b""), expected.replace(b" ", b"")
+        if name not in specials and tokenizer._definition.model.unknown_id in ids:
+            continue  # it cannot come back, and the coverage is reported
+        if decoded != expected:
             raise OutputError(
                 f"the new tokenizer fails its check on {name}: {text!r} comes back as {decoded!r}",
                 "Nothing was saved. Please report this.",

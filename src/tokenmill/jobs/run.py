@@ -70,7 +70,8 @@ class Run:
         with staged(folder, names, self.settings.overwrite, is_foreign) as stage:
             yield stage
             self.summary.output = str(folder)
-            self.summary.files = {name: (stage / name).stat().st_size for name in sorted(names)}
+            made = (name for name in sorted(names) if (stage / name).exists())
+            self.summary.files = {name: (stage / name).stat().st_size for name in made}
 
     def corpus(self, rules: TextRules, unknown_bytes: bytes = b"") -> Corpus:
         if not (self.resolved.inputs or self.recipe.sources) and self.texts is None:
@@ -93,7 +94,7 @@ class Run:
     def _field_that_preset_misses(self, corpus: Corpus) -> str | None:
         """A preset's condition is written for its own data, and the user's may lack the field."""
         is_presets = self.recipe.where and "where" in self.resolved.from_preset
-        if not (is_presets and self.resolved.inputs and corpus.size is not None):
+        if not is_presets or corpus.size is None or any(s.is_remote for s in corpus.sources):
             return None
         try:
             with closing(corpus.batches(self.workers, Progress(), "")) as batches:

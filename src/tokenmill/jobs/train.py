@@ -5,20 +5,24 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tokenmill.counts import WordCounts
 from tokenmill.errors import InputError, UsageError
-from tokenmill.formats import hugging_face
+from tokenmill.formats import hf_writer
 from tokenmill.formats.definition import Definition
+from tokenmill.formats.hf_reader import utf8_of
 from tokenmill.formats.template import parse_template
 from tokenmill.jobs.count import count_corpus, report_counts
 from tokenmill.jobs.probes import check_round_trips
 from tokenmill.jobs.run import Run
-from tokenmill.models import bpe
+from tokenmill.models import trainers
+from tokenmill.models.model import Training
 from tokenmill.options import flag_of, options_of
 from tokenmill.output import PathLike, output_path
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
-from tokenmill.recipe.schema import SOURCE_STAGES, Recipe
+from tokenmill.recipe.schema import FAMILIES, SOURCE_STAGES, Recipe
+from tokenmill.text.normalizers import choices_of
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
 
@@ -29,7 +33,7 @@ def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -
     if output is None:
         with tempfile.TemporaryDirectory() as folder:
             return _train(run, counts, Path(folder))
-    with run.output(output_path(output), [RECIPE_FILE, *hugging_face.FILES]) as stage:
+    with run.output(output_path(output), [RECIPE_FILE, *hf_writer.FILES]) as stage:
         tokenizer = _train(run, counts, stage)
         stages = run.stages if counts is None else ("train", "rules")
         (stage / RECIPE_FILE).write_text(stored_recipe(run.stored_recipe(stages)))
@@ -60,26 +64,44 @@ def _load(counts: Counts) -> WordCounts:
 
 
 def _inherit_rules(run: Run, counted: TextRules) -> None:
-    """The counts' pattern holds, and so do their specials unless the user names others."""
-    given, asked = run.resolved.given, TextRules.of(run.recipe).pattern
-    if ("pattern" in given or given.get("regex")) and asked != counted.pattern:
+    """The counts' way of making words holds, and their specials unless the user names others."""
+    given = run.resolved.given
+    inherited: dict[str, Any] = {"eos": counted.eos, "normalize": choices_of(counted.normalizers)}
+    if not ("pattern" in given or given.get("regex")):
+        inherited |= counted.pattern.as_options()
+    recipe = replace(run.recipe, **{k: v for k, v in inherited.items() if k not in given})
+    if "special" not in given:
+        own = {
+            counted.eos,
+            *(family.unk for family in FAMILIES.values()),
+            *recipe.special_roles.values(),
+        }
+        recipe = replace(recipe, special=tuple(s for s in counted.specials if s not in own))
+    if (asked := TextRules.of(recipe).word_rules) != counted.word_rules:
         raise UsageError(
-            f"the counts were split by {counted.pattern}, not by {asked}",
-            "Leave the pattern out, or count again with it.",
+            f"the counts were split by {counted.word_rules}, not by {asked}",
+            "Give `train` the --model, --pattern and --normalize that `count` had, or count again.",
         )
-    further = tuple(special for special in counted.specials if special != counted.eos)
-    inherited = {"eos": counted.eos, "special": further, **counted.pattern.as_options()}
-    run.recipe = replace(
-        run.recipe, **inherited | {k: given[k] for k in ("eos", "special") if k in given}
-    )
+    run.recipe = recipe
 
 
 def training_rules(run: Run) -> TextRules:
     """Also refuses what cannot be trained, before any text is read."""
     rules = TextRules.of(run.recipe)
-    run.summary.warnings += bpe.check(run.recipe, rules)
+    run.summary.warnings += trainers.check(run.recipe, rules)
     parse_template(run.recipe.template, rules.specials)
+    _config(run.recipe)
     return rules
+
+
+def _config(recipe: Recipe) -> dict[str, Any]:
+    config = {f"{role}_token": token for role, token in recipe.special_roles.items()}
+    if recipe.chat_template is not None:
+        try:
+            config["chat_template"] = utf8_of(Path(recipe.chat_template).expanduser()).decode()
+        except UnicodeDecodeError:
+            raise InputError(f"{recipe.chat_template} is not UTF-8", "Save it as UTF-8.") from None
+    return config
 
 
 def learn(run: Run, counts: WordCounts, rules: TextRules, folder: Path) -> Tokenizer:
@@ -87,14 +109,17 @@ def learn(run: Run, counts: WordCounts, rules: TextRules, folder: Path) -> Token
     recipe = run.recipe
     if not len(counts):
         raise InputError("there are no words to learn from", "Check the input and --train-sample.")
-    model = bpe.train(counts, recipe, rules, run.progress)
-    trained = Definition(rules, model, parse_template(recipe.template, rules.specials))
-    tokenizer = Tokenizer(hugging_face.write(trained, folder))
+    training = Training(counts, recipe, rules, run.progress, run.workers, run.summary.warnings)
+    template = parse_template(recipe.template, rules.specials)
+    trained = Definition(
+        rules, trainers.TRAINERS[recipe.model](training), template, _config(recipe)
+    )
+    tokenizer = Tokenizer(hf_writer.write(trained, folder))
     run.summary.probes = check_round_trips(tokenizer)
-    if len(tokenizer) < recipe.vocab_size:
+    if len(tokenizer) < recipe.vocab_size and recipe.model != "char":
         run.warn(
             f"the vocabulary has {len(tokenizer):,} tokens, not the {recipe.vocab_size:,} asked "
-            "for: no pair is left to merge. Add text"
+            "for: the text has no more to learn. Add text"
             + (", or lower --min-count" if recipe.min_count > 1 else "")
         )
     run.summary.vocab_size, run.summary.special_tokens = len(tokenizer), tokenizer.special_tokens

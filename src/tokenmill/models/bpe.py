@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill import _native
-from tokenmill.counts import WordCounts
-from tokenmill.errors import UsageError
 from tokenmill.models.byte_alphabet import BYTES_IN_ORDER, spell, unspell
-from tokenmill.progress import Progress
-from tokenmill.recipe.schema import Recipe
+from tokenmill.models.merges import learn_merges, spell_out
+from tokenmill.models.model import Model, Training, numbers
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
 
 
 @dataclass(frozen=True, eq=False)
-class ByteBpe:
-    tokens: list[str]  # by id, in the byte alphabet; "" where an id is unused
+class ByteBpe(Model):
+    kind = "bpe"
+
+    tokens: list[str]  # in the byte alphabet
     merges: NDArray[np.uint32]  # a row of left, right and result for each, in order
     whole_words: bool = False  # a word that is a token is taken as it is: `ignore_merges`
 
@@ -26,57 +26,38 @@ class ByteBpe:
     def token_bytes(self) -> Spans:
         return unspell(self.tokens)
 
-    @cached_property
+    @property
     def unknown_bytes(self) -> bytes:
-        """The bytes of valid UTF-8 that have no token. Ours always have all."""
         single = self.token_bytes.select(self.token_bytes.lengths == 1).joined()
         return bytes(sorted(set(range(0xF5)) - {0xC0, 0xC1, *single}))
 
-    def segmenter(self) -> _native.Segmenter:
-        return _native.BpeSegmenter(self.token_bytes, self.merges.ravel(), self.whole_words)
-
-
-def check(recipe: Recipe, rules: TextRules) -> list[str]:
-    """Refuse what cannot be trained, and return warnings about what can."""
-    smallest = 256 + len(rules.specials)
-    if recipe.vocab_size < smallest:
-        raise UsageError(
-            f"--vocab-size {recipe.vocab_size} leaves no room for the 256 bytes and the specials",
-            f"Ask for at least {smallest}.",
+    def _ordinary_bytes(self, rules: TextRules) -> Spans:
+        """An added token has no bytes, unless merges make it as well."""
+        table, added = self.token_bytes, {token.content for token in rules.added}
+        hidden = np.fromiter(map(added.__contains__, self.tokens), bool, len(table))
+        hidden[self.merges.ravel()] = False
+        return Spans(
+            table.data,
+            table.starts,
+            np.where(hidden & (table.lengths > 1), table.starts, table.ends),
         )
-    spellings = dict(zip(rules.specials, unspell(rules.specials), strict=True))
-    for special, data in spellings.items():
-        if len(data) == 1:
-            raise UsageError(
-                f"the special token {special!r} is also the token of a byte", "Spell it longer."
-            )
-    return [
-        f"tokenizers and transformers will garble {special!r} when they decode it, since they take "
-        "its accented letters for bytes; its id is not affected"
-        for special, data in spellings.items()
-        if data and not special.isascii()
-    ]
+
+    def segmenter(self, rules: TextRules) -> _native.Segmenter:
+        return _native.BpeSegmenter(
+            self._ordinary_bytes(rules), self.merges.ravel(), self.whole_words
+        )
+
+    def decoded(self, rules: TextRules) -> Spans:
+        return self._ordinary_bytes(rules)
+
+    def identity(self) -> list[bytes]:
+        return [numbers(self.whole_words), self.merges.astype("<u4").tobytes()]
 
 
-def train(counts: WordCounts, recipe: Recipe, rules: TextRules, progress: Progress) -> ByteBpe:
-    """Ids 0-255 are the bytes, merge i is 256 + i, and the specials come last."""
-    wanted = recipe.vocab_size - 256 - len(rules.specials)
-    progress.start("Learning merges", wanted, "merges")
-    pairs = _native.learn_merges(
-        counts._words,
-        counts._counts,
-        token_of_byte=np.argsort(BYTES_IN_ORDER).tolist(),
-        max_merges=wanted,
-        min_count=recipe.min_count,
-        max_token_bytes=recipe.max_token_bytes,
-        # A learned token with a special's spelling would get its id, and text could forge it.
-        forbidden=list(unspell(rules.specials)),
-        report=progress.update,
-    ).reshape(-1, 2)
-    results = np.arange(256, 256 + len(pairs))
-    our_ids = np.concatenate([BYTES_IN_ORDER, results])
-    merges = np.column_stack([our_ids[pairs], results]).astype(np.uint32)
-    tokens = list(spell(bytes(range(256))))
-    for left, right, _ in merges.tolist():
-        tokens.append(tokens[left] + tokens[right])
-    return ByteBpe([*tokens, *rules.specials], merges)
+def train(training: Training) -> ByteBpe:
+    """The 256 bytes come in the order of their values, and then the merges in theirs."""
+    alphabet = [bytes([byte]) for byte in BYTES_IN_ORDER]
+    merges = learn_merges(training, alphabet, training.room, list(unspell(training.rules.specials)))
+    merges = np.concatenate([BYTES_IN_ORDER, merges[:, 2]]).astype(np.uint32)[merges]
+    tokens, first = training.arrange(spell_out(spell(bytes(range(256))), merges))
+    return ByteBpe(tokens, merges + np.uint32(first))

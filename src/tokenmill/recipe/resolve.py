@@ -7,7 +7,7 @@ from typing import Any
 from tokenmill.errors import UsageError
 from tokenmill.options import Option, convert_all, options_of
 from tokenmill.recipe.files import Layer, preset_path, read_recipe
-from tokenmill.recipe.schema import Recipe, RunSettings, Source
+from tokenmill.recipe.schema import LOADING_OPTIONS, Recipe, RunSettings, Source
 
 # The two keywords that name further layers.
 _LAYER_OPTIONS = {name: Option(name, Any, None, "", "") for name in ("preset", "recipe")}
@@ -20,6 +20,7 @@ class Resolved:
     inputs: tuple[str, ...]  # if the recipe has no named sources
     has_own_input: bool  # passed directly, and not by a recipe or preset
     tokenizer: str | None
+    told: dict[str, Any]  # about a tokenizer file that does not say it itself
     flags: dict[str, Any]  # the options that were passed directly
     given: dict[str, Any]  # and with them, those of the recipe file and the preset
     from_preset: frozenset[str]
@@ -30,7 +31,8 @@ def resolve(
 ) -> Resolved:
     """Options of other commands are an error as keywords, but may stand in a recipe file."""
     known, running = options_of(Recipe, stages), options_of(RunSettings, stages)
-    direct = {name: value for name, value in keywords.items() if name not in _LAYER_OPTIONS}
+    told = {} if "rules" in stages else {k: keywords[k] for k in LOADING_OPTIONS if k in keywords}
+    direct = {k: v for k, v in keywords.items() if k not in _LAYER_OPTIONS and k not in told}
     values = convert_all(direct, known | running | _LAYER_OPTIONS)
     flags = {name: value for name, value in values.items() if name in known}
     file = Layer() if keywords.get("recipe") is None else read_recipe(keywords["recipe"])
@@ -58,6 +60,7 @@ def resolve(
         chosen_inputs,
         bool(inputs) or has_texts,
         file.tokenizer or preset.tokenizer,
+        told,
         flags,
         given,
         frozenset(given.keys() - file.options.keys() - flags.keys()),

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tokenmill.options import between, option, options_of
 from tokenmill.quantities import parse_count, parse_size
@@ -22,6 +22,8 @@ STAGES = {
     "run": "running",
 }
 SOURCE_STAGES = ("read", "choose", "budget")
+# For commands that load a tokenizer, whose file may store neither.
+LOADING_OPTIONS = ("pattern", "special")
 STAGES_OF_COMMAND = {
     "build": tuple(STAGES),
     "count": ("rules", *SOURCE_STAGES, "run"),
@@ -29,11 +31,45 @@ STAGES_OF_COMMAND = {
     "encode": ("encode", *SOURCE_STAGES, "run"),
 }
 
-PatternName = Literal["gpt2", "llama3", "qwen2", "qwen3.5", "nanochat", "cl100k", "o200k", "none"]
+PatternName = Literal[
+    "auto",
+    "gpt2",
+    "llama3",
+    "qwen2",
+    "qwen3.5",
+    "nanochat",
+    "cl100k",
+    "o200k",
+    "spaces",
+    "punctuation",
+    "bert",
+    "words",
+    "none",
+]
+ModelName = Literal["bpe", "char-bpe", "wordpiece", "unigram", "word", "char"]
+NormalizerName = Literal["nfc", "nfkc", "lowercase", "strip-accents"]
 FormatName = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
 CleanerName = Literal["html", "entities", "controls", "nfc", "whitespace"]
 
 SHARE = (lambda share: 0 < share <= 1), "more than 0 and at most 1"
+
+
+class Family(NamedTuple):
+    """A model's defaults."""
+
+    pattern: str
+    spacing: str  # the name of a `Spacing`
+    unk: str | None
+
+
+FAMILIES = {
+    "bpe": Family("qwen3.5", "PLAIN", None),
+    "char-bpe": Family("spaces", "MARKED", "<unk>"),
+    "unigram": Family("spaces", "MARKED", "<unk>"),
+    "wordpiece": Family("bert", "DROPPED", "[UNK]"),
+    "word": Family("words", "DROPPED", "<unk>"),
+    "char": Family("qwen3.5", "PLAIN", "<unk>"),
+}
 
 
 def _is_text_encoding(name: str) -> bool:
@@ -137,9 +173,20 @@ class Recipe(Reading):
         parse=parse_count,
         check=between(1, MAX_VOCAB_SIZE),
     )
-    model: Literal["bpe"] = option("bpe", "train", "the kind of tokenizer; bpe is byte-level")
     min_count: int = _count(2, "train", "merge no pair that is rarer than this", least=0)
     max_token_bytes: int = _count(0, "train", "the longest token in bytes; 0 is no limit", least=0)
+    byte_fallback: bool = option(
+        False, "train", "char-bpe, unigram, char: spell unknown characters with 256 byte tokens"
+    )
+    character_coverage: float = option(
+        1.0, "train", "the share of the text that known characters make up", "F", check=SHARE
+    )
+    specials_at: Literal["auto", "first", "last"] = option(
+        "auto", "train", "where the specials' ids are (auto is last for bpe, else first)"
+    )
+    chat_template: str | None = option(
+        None, "train", "a file with a Jinja chat template, to store for transformers", "FILE"
+    )
     template: str | None = option(
         None,
         "train",
@@ -147,12 +194,24 @@ class Recipe(Reading):
         "TEMPLATE",
     )
 
-    pattern: PatternName = option("qwen3.5", "rules", "how text is split into words")
+    model: ModelName = option("bpe", "rules", "the kind of tokenizer (bpe is byte-level)")
+    normalize: tuple[NormalizerName, ...] = option(
+        (), "rules", "normalize all text with these steps, joined by commas", "STEPS"
+    )
+    pattern: PatternName = option(
+        "auto", "rules", "how text is split into words (auto is the model's usual way)"
+    )
     regex: str | None = option(
         None, "rules", "split with this regex (Oniguruma, as in tokenizers) instead", "REGEX"
     )
     eos: str | None = option(END_OF_TEXT, "rules", "the end token, or none", "TOKEN")
+    bos: str | None = option(None, "rules", "the start token", "TOKEN")
+    unk: str | None = option(
+        None, "rules", "the unknown token (default: <unk>, or [UNK], where one is needed)", "TOKEN"
+    )
+    pad: str | None = option(None, "rules", "the padding token", "TOKEN")
     special: tuple[str, ...] = option((), "rules", "a further special token", "TOKEN")
+    reserve: int = option(0, "rules", "add this many spare specials", "N", check=between(0, 10**5))
 
     val_fraction: float = option(
         0.01,
@@ -168,6 +227,7 @@ class Recipe(Reading):
         "TOKEN",
         none_unsets=False,
     )
+    add_bos: bool = option(False, "encode", "put the start token before each document")
     format: Literal["bin"] = option(
         "bin", "encode", "the files' layout; bin is bare little-endian ids"
     )
@@ -178,6 +238,19 @@ class Recipe(Reading):
     )
 
     sources: tuple[Source, ...] = ()
+
+    @property
+    def pattern_name(self) -> str:
+        return FAMILIES[self.model].pattern if self.pattern == "auto" else self.pattern
+
+    @property
+    def special_roles(self) -> dict[str, str]:
+        """The specials that have a role, in the order of their ids."""
+        unk = self.unk or FAMILIES[self.model].unk
+        roles = {"pad": self.pad, "unk": unk, "bos": self.bos, "eos": self.eos}
+        return {
+            role: token for role, token in roles.items() if token is not None and token != "none"
+        }
 
     def reading_of(self, source: Source) -> Reading:
         """The source's own options over the recipe's. The recipe's budgets are for the whole."""
@@ -190,6 +263,8 @@ class Recipe(Reading):
         values = {name: getattr(self, name) for name in options_of(Recipe, stages)}
         if values.get("regex") is not None:
             del values["pattern"]
+        elif "pattern" in values:
+            values["pattern"] = self.pattern_name
         if self.sources and "read" in stages:
             values["sources"] = {source.name: source.to_dict() for source in self.sources}
         return _plain(values)

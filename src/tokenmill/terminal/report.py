@@ -92,6 +92,8 @@ def _tokens(summary: Summary) -> Iterator[Row]:
         "Tokens",
         f"{summary.tokens:,} as {summary.dtype}, {summary.bytes_per_token:.2f} bytes per token",
     )
+    if unknown := summary.corpus.get("unknown_tokens"):
+        yield "  unknown", f"{plural(unknown, 'token')}, {unknown / (summary.tokens or 1):.3%}"
     for name, split in summary.splits.items():
         size = f"{plural(split['tokens'], 'token')} in {plural(split['documents'], 'document')}"
         how = _VALIDATION.get(summary.validation or "") if name == "val" else None
@@ -99,6 +101,8 @@ def _tokens(summary: Summary) -> Iterator[Row]:
 
 
 def _closing(summary: Summary) -> Iterator[Row]:
+    if summary.engine:
+        yield "Engine", summary.engine
     paths = {
         os.path.normpath(os.path.join(summary.output or "", n)): s for n, s in summary.files.items()
     }

@@ -17,11 +17,16 @@ _TOKENS_PER_DOCUMENT = 120
 _PARTIAL = "·"  # for a token that only begins a character
 
 
+def _own_bytes(tokenizer: Tokenizer, token_id: int) -> bytes:
+    """Alone, a token would lose the space that it begins with; its second copy does not."""
+    return tokenizer.decode_bytes([token_id] * 2)[len(tokenizer.decode_bytes([token_id])) :]
+
+
 def _pieces(tokenizer: Tokenizer, ids: Sequence[int], partial: str) -> Iterator[str]:
     """The text of each token. A character that spans tokens goes with the last of them."""
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
     for index, token_id in enumerate(ids):
-        yield decoder.decode(tokenizer.decode_bytes([token_id]), index == len(ids) - 1) or partial
+        yield decoder.decode(_own_bytes(tokenizer, token_id), index == len(ids) - 1) or partial
 
 
 def _coloured(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO, partial: str = "") -> str:

@@ -42,7 +42,7 @@ class Finder:
     def __init__(self, spellings: Sequence[bytes]) -> None:
         self.spellings = spellings
         self._lengths = np.array([len(spelling) for spelling in spellings], np.int64)
-        self._native = _native.TokenFinder(spellings)
+        self._native = _native.TokenFinder(Spans.of(spellings))
 
     def find(self, texts: Spans) -> Finds:
         owners, starts, spellings = self._native.find(texts).reshape(-1, 3).T.copy()

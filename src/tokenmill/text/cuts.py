@@ -19,7 +19,7 @@ class Cutter:
     def cuts(self, text: bytes, start: int, stop: int) -> Iterator[int]:
         """The safe cuts in `range(start, stop)`, given the `context` bytes around it."""
         while (cut := self.rules.splitter.next_safe_cut(text, start)) < min(stop, len(text)):
-            if not self._touches_token(text, cut) and self._is_normal(text, cut):
+            if not self._touches_token(text, cut) and self._survives_normalizing(text, cut):
                 yield cut
             start = cut + 1
 
@@ -29,7 +29,12 @@ class Cutter:
             for spelling in self._spellings
         )
 
-    def _is_normal(self, text: bytes, cut: int) -> bool:
-        """A cut that is safe in the raw text is safe after normalizing if that changes nothing."""
-        nearby = text[max(0, cut - self.context) : cut + self.context]
-        return normalize(nearby, self.rules.normalizers) == nearby
+    def _survives_normalizing(self, text: bytes, cut: int) -> bool:
+        if not self.rules.steps:
+            return True
+        sides = text[max(0, cut - self.context) : cut], text[cut : cut + self.context]
+        left, right, both = (
+            normalize(self.rules.steps, part) for part in (*sides, b"".join(sides))
+        )
+        still_safe = self.rules.splitter.next_safe_cut(both, len(left)) == len(left) < len(both)
+        return left + right == both and still_safe and not self._touches_token(both, len(left))

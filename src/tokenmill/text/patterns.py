@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tokenmill import _native
+from tokenmill.text.characters import class_table
 from tokenmill.text.regex import regex_splitter
 
 
@@ -27,8 +28,12 @@ class Pattern:
     name: str
     regex: str | None
     scanner: Scanner | None = None
+    # In place of a scanner: the class of each named set of characters, for the class splitter.
+    classes: tuple[tuple[str, int], ...] | None = None
 
     def splitter(self) -> _native.Splitter:
+        if self.classes is not None:
+            return _native.ClassSplitter(class_table(dict(self.classes)))
         if self.scanner:
             vectors = not os.environ.get("TOKENMILL_PORTABLE")
             return _native.PatternSplitter(**asdict(self.scanner), vectors=vectors)
@@ -42,6 +47,7 @@ class Pattern:
         return f"regex {self.regex}" if self.name == "regex" else self.name
 
 
+_ALONE = 255  # the class whose characters form no runs
 _SUFFIX = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _SHORT_SUFFIX = r"'(?i:[sdmt]|ll|ve|re)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -114,6 +120,18 @@ PATTERNS = dict(
             Scanner(numbers_first=True, max_digits=1),
         ),
         ("none", Pattern("none", None)),
+        ("spaces", Pattern("spaces", " ?[^ ]+| ", classes=())),
+        (
+            "punctuation",
+            Pattern(
+                "punctuation",
+                r" ?[\p{L}\p{M}\p{N}]+| ?[^ \p{L}\p{M}\p{N}]+| ",
+                classes=(("letters", 1), ("numbers", 1)),
+            ),
+        ),
+        # These two are pre-tokenizers of tokenizers, and have only a name in place of a regex.
+        ("bert", Pattern("bert", "(?#BertPreTokenizer)", classes=(("bert-punctuation", _ALONE),))),
+        ("words", Pattern("words", "(?#Whitespace)", classes=(("word", 1),))),
     ]
 )
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.errors import InputError, UsageError
-from tokenmill.recipe.schema import Recipe
+from tokenmill.recipe.schema import FAMILIES, Recipe
 from tokenmill.spans import Offsets, Spans
 from tokenmill.text.added_tokens import AddedToken, Finder, accept
-from tokenmill.text.normalizers import normalize, normalize_all
+from tokenmill.text.normalizers import normalize, rewriter, steps_of
 from tokenmill.text.patterns import PATTERNS, Pattern, pattern_for
+from tokenmill.text.spacing import Spacing
 
 NO_TOKEN = -1
 
@@ -47,24 +48,58 @@ class TextRules:
 
     pattern: Pattern
     normalizers: tuple[str, ...] = ()
+    spacing: Spacing = Spacing.PLAIN
     added: tuple[AddedToken, ...] = ()
     eos: str | None = None
 
     @classmethod
     def of(cls, recipe: Recipe) -> Self:
         """The rules of a tokenizer that is to be trained."""
-        eos = None if recipe.eos == "none" else recipe.eos
-        specials = dict.fromkeys(recipe.special if eos is None else (eos, *recipe.special))
+        roles = recipe.special_roles
+        reserved = [f"<|reserved_{number}|>" for number in range(recipe.reserve)]
+        specials = dict.fromkeys([*roles.values(), *recipe.special, *reserved])
         if "" in specials:
             raise UsageError(
                 "a special token cannot be empty", "For no end token, pass --eos none."
             )
-        pattern = PATTERNS[recipe.pattern] if recipe.regex is None else pattern_for(recipe.regex)
+        pattern = (
+            pattern_for(recipe.regex) if recipe.regex is not None else PATTERNS[recipe.pattern_name]
+        )
         pattern.splitter()  # a regex that does not compile fails here, before the work
-        return cls(pattern, added=tuple(map(AddedToken, specials)), eos=eos)
+        spacing = Spacing[FAMILIES[recipe.model].spacing]
+        fitting = ("bert", "words", "spaces") if spacing is Spacing.DROPPED else None
+        if (pattern.name not in fitting) if fitting else (pattern.name in ("bert", "words")):
+            raise UsageError(
+                f"--model {recipe.model} cannot be split by {pattern}",
+                "wordpiece and word take bert, words or spaces; only they take the first two.",
+            )
+        added = tuple(map(AddedToken, specials))
+        return cls(pattern, steps_of(recipe.normalize), spacing, added, roles.get("eos"))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return TextRules, (self.pattern, self.normalizers, self.added, self.eos)
+        return TextRules, (self.pattern, self.normalizers, self.spacing, self.added, self.eos)
+
+    @property
+    def word_rules(self) -> str:
+        """All that decides the words, for comparing and for showing."""
+        spacing = [] if self.spacing is Spacing.PLAIN else [f"spaces {self.spacing.name.lower()}"]
+        return ", ".join(
+            [str(self.pattern), *spacing, *(n.partition(":")[0] for n in self.normalizers)]
+        )
+
+    @cached_property
+    def steps(self) -> tuple[str, ...]:
+        return self.normalizers + self.spacing.value.steps
+
+    @cached_property
+    def _rewriter(self) -> _native.Rewriter:
+        return rewriter(self.steps)
+
+    def _rewrite(self, texts: Spans, resumes: bool) -> Spans:
+        if not self.steps:
+            return texts
+        data, bounds = self._rewriter.rewrite(texts, self.spacing.value.prefix, resumes)
+        return Spans(data, bounds[::2].copy(), bounds[1::2].copy())
 
     @cached_property
     def splitter(self) -> _native.Splitter:
@@ -77,14 +112,14 @@ class TextRules:
     @cached_property
     def only_splits(self) -> bool:
         """Whether a text goes to the splitter as it is, unless specials are parsed."""
-        return not self.normalizers and len(self.specials) == len(self.added)
+        return not self.steps and len(self.specials) == len(self.added)
 
-    def pieces(self, documents: Spans, parse_specials: bool) -> Pieces:
+    def pieces(self, documents: Spans, parse_specials: bool, resumes: bool = False) -> Pieces:
         pieces = Pieces(documents, np.full(len(documents), NO_TOKEN))
         if self.only_splits and not parse_specials:
             return pieces
         pieces = self._cut_out(pieces, parse_specials, normalized=False)
-        pieces = Pieces(normalize_all(pieces.texts, self.normalizers), pieces.follows)
+        pieces = Pieces(self._rewrite(pieces.texts, resumes), pieces.follows)
         return self._cut_out(pieces, parse_specials, normalized=True)
 
     @cached_property
@@ -92,7 +127,7 @@ class TextRules:
         """For raw and for normalized text. The other one's spellings are blank, and never found."""
         raw = [b"" if token.normalized else token.content.encode() for token in self.added]
         normal = [token.content.encode() if token.normalized else b"" for token in self.added]
-        return {False: Finder(raw), True: Finder([normalize(s, self.normalizers) for s in normal])}
+        return {False: Finder(raw), True: Finder([normalize(self.normalizers, s) for s in normal])}
 
     def _cut_out(self, pieces: Pieces, parse_specials: bool, normalized: bool) -> Pieces:
         finds = self._finders[normalized].find(pieces.texts)

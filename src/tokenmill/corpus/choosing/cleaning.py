@@ -12,6 +12,7 @@ from tokenmill.text.normalizers import NORMALIZERS
 # Only with a semicolon, so that a URL's `&copy=1` is left alone.
 _ENTITY = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|(\w{1,32}));", re.ASCII)
 _CONTROLS = re.compile("[\0-\b\v-\x1f\x7f-\x9f]+")
+_BREAKS = re.compile("\r\n?|[\v\f\x85]")  # dropping these would join words
 _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
 _C1_CONTROL = re.compile(b"\xc2[\x80-\x9f]")
 _LINE_ENDS = re.compile("\r\n?|[\x85\u2028\u2029]")
@@ -51,7 +52,7 @@ class _Step(NamedTuple):
 _STEPS = {
     "html": _Step(lambda data: b"<" in data, strip_html),
     "entities": _Step(lambda data: b"&" in data, _decode_entities),
-    "controls": _Step(_has_controls, lambda text: _CONTROLS.sub("", text)),
+    "controls": _Step(_has_controls, lambda text: _CONTROLS.sub("", _BREAKS.sub("\n", text))),
     "nfc": _Step(lambda data: not data.isascii(), NORMALIZERS["nfc"]),
     "whitespace": _Step(bool, _tidy_whitespace),
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenmill.corpus.records import Fault, Records
+from tokenmill.corpus.records import Fault, Kind, Records
 from tokenmill.spans import Mask
 
 FILTERED, UNKNOWN = "fails --where", "lacks a field of --where"
@@ -93,13 +93,21 @@ class Test(Condition):
         judged = {text: self._judge(text) for text in set(texts)}
         verdicts = np.full(len(present), _UNKNOWN)
         verdicts[present] = list(map(judged.__getitem__, texts))
+        others = np.flatnonzero(
+            present & (column.kinds == Kind.OTHER) & (column.values.lengths > 0)
+        )
+        verdicts[others[np.isin(column.values.data[column.values.starts[others]], list(b"[{"))]] = (
+            _UNFIT
+        )
         for index in np.flatnonzero(verdicts == _UNFIT).tolist():
             shown = column.values[index][:40].decode(errors="replace")
-            kind = "true or false" if isinstance(self.literals[0], bool) else "a number"
+            kind = {bool: "true or false", str: "a single value"}.get(
+                type(self.literals[0]), "a number"
+            )
             records.faults[index] = Fault(
                 "unfit value",
                 f"the field {self.field!r} is {shown!r}, which is not {kind}",
-                "Compare it with a quoted string, or pass --on-error skip.",
+                "Change --where, or pass --on-error skip.",
                 garbled=True,
             )
         return verdicts == _TRUE, verdicts == _FALSE

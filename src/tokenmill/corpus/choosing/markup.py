@@ -4,8 +4,25 @@ import re
 from html.parser import HTMLParser
 
 _VOID = {"area", "base", "col", "embed", "img", "input", "link", "meta", "source", "track"}
-_ALWAYS_TAGS = {"br", "hr", "wbr", "p", "li", "dt", "dd", "tr", "td", "th"}  # need no end tag
+_ALWAYS_TAGS = {
+    "br",
+    "hr",
+    "wbr",
+    "p",
+    "li",
+    "dt",
+    "dd",
+    "tr",
+    "td",
+    "th",
+    "option",
+}  # end by themselves
 _UNSEEN = {"script", "style", "template", "svg"}
+_SCRIPTS, _SCRIPT_END = {"script", "style"}, re.compile("</(?i:script|style)")
+_FLAGS = {
+    *("async", "defer", "nowrap", "disabled", "controls", "open", "checked", "selected", "hidden"),
+    *("required", "readonly", "multiple", "autoplay", "loop", "muted", "download", "itemscope"),
+}
 _CELLS = {"td", "th"}
 _LINES = {"br", "div", "li", "dt", "dd", "tr", "option", "caption", "figcaption", "summary"}
 _PARAGRAPHS = {
@@ -17,7 +34,9 @@ _INLINE = {"a", "b", "i", "u", "em", "strong", "span", "font", "html", "head", "
 _KNOWN = _VOID | _ALWAYS_TAGS | _LINES | _PARAGRAPHS | _INLINE
 
 _NAME = r"[A-Za-z][\w:-]*+"
-_ATTRIBUTES = r"""(?:\s*+[\w:.@-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?)*+"""
+_ATTRIBUTES = (
+    r"""(?:\s*+[\w:.@-]++(?:\s*+=\s*+(?:"[^"]{0,4096}+"|'[^']{0,4096}+'|[^\s"'<>]++))?)*+"""
+)
 _MARKUP = re.compile(
     rf"<(?:(?P<comment>!--)|(?P<declaration>(?i:!doctype|\?xml)\s[^<>]*+>)"
     rf"|(?P<slash>/?)(?P<name>{_NAME})(?P<attributes>{_ATTRIBUTES})\s*+(?P<empty>/?)>)"
@@ -49,6 +68,10 @@ def _escape_all_but_tags(text: str) -> str | None:
         if match["comment"] and position <= last_comment_end:
             position = text.index("-->", position) + 3
         elif match["name"] and _is_tag(match, paired):
+            if match["name"].lower() in _SCRIPTS and not (match["slash"] or match["empty"]):
+                # What looks like a comment in there is none.
+                end = _SCRIPT_END.search(text, position)
+                position = end.start() if end else len(text)
             tag = f"<{match['slash']}{_stand_in(match['name'].lower())}{match['empty']}>"
         elif not match["declaration"]:
             continue
@@ -72,12 +95,12 @@ def _is_tag(match: re.Match[str], paired: set[str]) -> bool:
     if attributes and not attributes[0].isspace():
         return False
     follows_name = match.string[match.start() - 1 : match.start()].isalnum()
-    if follows_name and len(name) == 1 and match["name"].isupper() and not match["slash"]:
+    if follows_name and match["name"].istitle() and not (match["slash"] or attributes):
         return match["name"] in paired  # or else it is generic, as in Box<P>
-    if name in paired and ("=" in attributes or not attributes or name in _UNSEEN):
-        return True
-    if attributes:  # a<b and c>d has none with a value
-        return name in _KNOWN and "=" in attributes
+    if "=" not in attributes and not _FLAGS.issuperset(attributes.lower().split()):
+        return False  # as in a<b and c>d
+    if name in paired or attributes:
+        return name in paired or name in _KNOWN
     return name in _ALWAYS_TAGS or (name in _KNOWN and bool(match["empty"] or match["slash"]))
 
 

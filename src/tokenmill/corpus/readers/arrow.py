@@ -6,7 +6,7 @@ from tokenmill.corpus.content import Content
 from tokenmill.corpus.reader import Reader
 from tokenmill.corpus.records import Unit
 from tokenmill.corpus.stores import Seeker
-from tokenmill.errors import damaged
+from tokenmill.errors import damaged, joined_files
 
 _FILE_MAGIC, _STREAM_MAGIC = b"ARROW1\0\0", b"\xff\xff\xff\xff"
 _END_OF_STREAM = _STREAM_MAGIC + bytes(4)
@@ -42,3 +42,5 @@ class ArrowReader(Reader):
             # Arrow itself takes a stream that breaks off between two batches for a whole one.
             if not content.unpacked.tail.endswith(_END_OF_STREAM):
                 raise EOFError("it has no end mark")
+            if content.unpacked.read(1):
+                raise joined_files(content.name)

@@ -56,7 +56,7 @@ class _Rows:
                     skipinitialspace=self._spaced,
                     strict=True,
                 ):
-                    if len(self._taken) > 1 and self._is_raw_tsv() and len(cells) != self.width:
+                    if len(self._taken) > 1 and self._delimiter == "\t" and self._are_rows(cells):
                         raise csv.Error
                     yield _Row(number, cells)
                     number += len(self._taken)
@@ -64,14 +64,20 @@ class _Rows:
                 return
             except csv.Error as error:
                 cells = self._taken[0].rstrip("\r\n").split(self._delimiter)
-                yield _Row(number, cells, None if self._is_raw_tsv() else str(error))
+                yield _Row(number, cells, None if self._is_unquoted(self._taken[0]) else str(error))
                 number += 1
                 self._again.extendleft(reversed(self._taken[1:]))
                 self._taken.clear()
 
-    def _is_raw_tsv(self) -> bool:
-        """Much TSV is written without quoting, and then a quote is just a character."""
-        return self._delimiter == "\t" and self._taken[0].count("\t") + 1 == self.width
+    def _is_unquoted(self, line: str) -> bool:
+        """TSV and single columns are often written so, and then a quote is just a character."""
+        fits = line.count(self._delimiter) + 1 == self.width
+        return fits and self._delimiter in ("\t", _NO_DELIMITER)
+
+    def _are_rows(self, cells: list[str]) -> bool:
+        """Whether the lines of what looks like one quoted row are rather rows of their own."""
+        whole = [self._is_unquoted(line) for line in self._taken]
+        return all(whole) or (whole[0] and len(cells) != self.width)
 
 
 class _Header(NamedTuple):
@@ -118,7 +124,7 @@ class CsvReader(Reader):
     def _find_header(self, content: Content) -> _Header:
         """The row that names the text field, under the delimiter that best fits the rows below."""
         wanted, head = loose_name(self.options.text_field[0]), content.text_head.decode("latin-1")
-        candidates = []
+        candidates: list[tuple[tuple[int, ...], _Header]] = []
         for delimiter in self.delimiters + _NO_DELIMITER:
             parsed = _Rows(io.StringIO(head, newline=""), delimiter)
             rows = list(islice((row for row in parsed if any(row.cells)), _SAMPLE_ROWS))
@@ -127,10 +133,12 @@ class CsvReader(Reader):
                 spaced = bool(seconds) and all(cell[:1] == " " for cell in row.cells[1:] + seconds)
                 header, width = _Header(delimiter, row, spaced), len(row.cells)
                 # In a single column, a comma is text.
-                if width > 1 or delimiter == _NO_DELIMITER:
+                if delimiter == _NO_DELIMITER or _may_be_header(row, rows[:index]):
                     below = [len(other.cells) == width for other in rows[index + 1 :]]
                     fits = sum(below) * 2 > len(below) or not (below or index)
-                    named = wanted in map(loose_name, header.names)
+                    named = wanted in map(loose_name, header.names) and (
+                        width > 1 or not index or not candidates
+                    )
                     candidates.append(((named, fits, width > 1, -index, width), header))
         if not candidates:
             raise InputError(f"{content.name} has no header", "Add a row that names the columns.")
@@ -161,6 +169,13 @@ class TsvReader(CsvReader):
 _MARK = codecs.BOM_UTF8.decode("latin-1")
 
 
+def _may_be_header(row: _Row, above: Sequence[_Row]) -> bool:
+    """A title fills only its first cell, and what comes below a full row is data."""
+    width = len(row.cells)
+    follows_full_row = any(len(other.cells) == width and all(other.cells[1:]) for other in above)
+    return any(row.cells[1:]) and not follows_full_row
+
+
 def _missing(name: str, field: str, header: _Header) -> InputError:
     problem, remedy = missing_field(field, header.names, "the header")
     return InputError(
@@ -173,7 +188,8 @@ def _column(rows: Sequence[_Row], place: int | None) -> Column:
     if place is None:
         return Column.missing(len(rows))
     cells = [row.cells[place].encode("latin-1") if place < len(row.cells) else b"" for row in rows]
-    return Column(np.full(len(rows), Kind.STRING, np.uint8), Spans.of(cells))
+    values = Spans.of(cells)
+    return Column(np.where(values.lengths > 0, Kind.STRING, Kind.NULL).astype(np.uint8), values)
 
 
 def _fault(row: _Row, header: _Header) -> Fault | None:

@@ -75,6 +75,10 @@ class TextReader(BlockReader):
         )
 
     def _warning(self, block: Block) -> str | None:
+        if block.first and (self.request.condition or self.options.text_field != ("text",)):
+            return (
+                f"{block.names[0]} is read as plain text, which has no fields; see --input-format"
+            )
         if self.options.documents == "file" or not block.first:
             return None
         for name, start, end in zip(block.names, block.files.starts, block.files.ends, strict=True):

@@ -185,7 +185,10 @@ def locate_on_web(url: str, name: str) -> InputFile:
         parts = parse.urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")
     secret = base64.b64encode(parse.unquote_to_bytes(login)).decode()
-    address = parts._replace(netloc=host, path=parse.quote(parts.path, safe="/%:@!$&'()*+,;=~"))
+    path, query = (
+        parse.quote(part, safe="/?%:@!$&'()*+,;=~") for part in (parts.path, parts.query)
+    )
+    address = parts._replace(netloc=host, path=path, query=query)
     store = WebFile(
         address.geturl(), name, None, {"Authorization": f"Basic {secret}"} if login else {}
     )

@@ -1,0 +1,122 @@
+"""What runs a tokenizer: the native core where it can, and else its owner's library."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from tokenmill import _native
+from tokenmill.errors import InputError
+from tokenmill.formats.definition import Definition
+from tokenmill.models.library import LibraryModel
+from tokenmill.spans import Spans, offsets_of
+from tokenmill.text.rules import NO_TOKEN
+from tokenmill.text.spacing import Spacing
+from tokenmill.token_arrays import Ids, TokenArrays
+
+
+class Engine(ABC):
+    name: str
+
+    @abstractmethod
+    def encode(
+        self,
+        documents: Spans,
+        parse_specials: bool,
+        separator: int | None = None,
+        resumes: bool = False,
+    ) -> TokenArrays:
+        """If it `resumes`, the first document is the rest of one that was begun before."""
+
+    def encode_one(self, text: bytes) -> list[int]:
+        return list(self.encode(Spans.of([text]), False).ids.tolist())
+
+    @abstractmethod
+    def decode(self, ids: Ids) -> bytes:
+        """All ids are known to be in use."""
+
+
+def engine_for(definition: Definition) -> Engine:
+    if isinstance(definition.model, LibraryModel):
+        return _LibraryEngine(definition.model, definition.dtype)
+    return _NativeEngine(definition)
+
+
+class _NativeEngine(Engine):
+    name = "native"
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition, self._rules = definition, definition.rules
+        kind = _native.WordEncoder16 if definition.dtype.itemsize == 2 else _native.WordEncoder32
+        self._encoder = kind(self._rules.splitter, definition.model.segmenter(self._rules))
+
+    @cached_property
+    def _added_ids(self) -> list[int]:
+        return [self._definition.ids[token.content] for token in self._rules.added]
+
+    def encode(
+        self,
+        documents: Spans,
+        parse_specials: bool,
+        separator: int | None = None,
+        resumes: bool = False,
+    ) -> TokenArrays:
+        pieces = self._rules.pieces(documents, parse_specials, resumes)
+        # NO_TOKEN is -1, so a document's last piece picks the last entry.
+        follows = np.array([*self._added_ids, NO_TOKEN if separator is None else separator])
+        ids, ends = self._encoder.encode(pieces.texts, follows[pieces.follows])
+        return TokenArrays(ids, np.append(0, ends[pieces.follows == NO_TOKEN]))
+
+    def encode_one(self, text: bytes) -> list[int]:
+        return (
+            self._encoder.encode_one(text) if self._rules.only_splits else super().encode_one(text)
+        )
+
+    @cached_property
+    def _bytes_of_ids(self) -> Spans:
+        known, tokens = self._definition.model.decoded(self._rules), self._definition.tokens
+        padding = (0, len(tokens) - len(known))
+        table = Spans(known.data, np.pad(known.starts, padding), np.pad(known.ends, padding))
+        return table.replace(
+            {i: tokens[i].encode() for i in np.flatnonzero(table.lengths == 0).tolist()}
+        )
+
+    def decode(self, ids: Ids) -> bytes:
+        pieces, spacing = self._bytes_of_ids.select(ids), self._rules.spacing
+        if spacing is not Spacing.PLAIN:
+            # Take back the space that each stretch of text was given.
+            begins = np.zeros(len(ids), bool)
+            if spacing is Spacing.MARKED:
+                begins[1:] = np.isin(ids[:-1], self._added_ids) & (
+                    ids[:-1] != self._definition.model.unknown_id
+                )
+            begins[0] = True
+            pieces.starts[begins & (pieces.data[pieces.starts] == ord(" "))] += 1
+        return pieces.joined()
+
+
+class _LibraryEngine(Engine):
+    def __init__(self, model: LibraryModel, dtype: np.dtype[Any]) -> None:
+        self._model, self._dtype = model, dtype
+        self.name = f"{model.kind}, since {model.reason}"
+
+    def encode(
+        self,
+        documents: Spans,
+        parse_specials: bool,
+        separator: int | None = None,
+        resumes: bool = False,
+    ) -> TokenArrays:
+        try:
+            texts = [text.decode() for text in documents]
+        except UnicodeDecodeError:
+            raise InputError("this tokenizer takes only UTF-8") from None
+        end = [] if separator is None else [separator]
+        encoded = [[*ids, *end] for ids in self._model.encode(texts, parse_specials)]
+        ids = np.fromiter(chain.from_iterable(encoded), self._dtype)
+        return TokenArrays(ids, offsets_of(list(map(len, encoded))))
+
+    def decode(self, ids: Ids) -> bytes:
+        return self._model.decode(ids.tolist()).encode()

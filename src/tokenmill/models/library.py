@@ -1,0 +1,128 @@
+"""Tokenizers that their owner's library runs, because the core cannot be shown to do the same."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import Any, NoReturn
+
+from tokenmill.errors import InputError, UsageError
+from tokenmill.models.model import Model
+from tokenmill.text.rules import TextRules
+
+
+def optional_module(name: str, extra: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise UsageError(
+            f"this needs the package {error.name or name}",
+            f"Install tokenmill with its `{extra}` extra: pip install '.[{extra}]' in a clone.",
+        ) from None
+
+
+@dataclass(frozen=True, eq=False)
+class LibraryModel(Model):
+    """Works on whole texts. `reason` says why the core does not."""
+
+    data: bytes
+    reason: str
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.data, self.reason)
+
+    @abstractmethod
+    def encode(self, texts: list[str], parse_specials: bool) -> list[Sequence[int]]: ...
+
+    @abstractmethod
+    def decode(self, ids: list[int]) -> str: ...
+
+    def segmenter(self, rules: TextRules) -> NoReturn:
+        raise NotImplementedError
+
+    def decoded(self, rules: TextRules) -> NoReturn:
+        raise NotImplementedError
+
+    def identity(self) -> list[bytes]:
+        return [self.data]
+
+
+class TokenizersModel(LibraryModel):
+    """The one place that knows both tokenizers 0.23 and 1.0."""
+
+    kind = "tokenizers"
+
+    def _open(self, parse_specials: bool) -> Any:
+        import tokenizers
+
+        try:
+            loaded: Any = tokenizers.Tokenizer.from_str(self.data.decode())
+            if hasattr(loaded, "compile"):
+                loaded.padding = loaded.truncation = None
+                return loaded.compile()
+        except Exception as error:  # it raises nothing more exact
+            raise InputError(
+                f"tokenizers cannot load it ({error}), and nor can the core: {self.reason}"
+            ) from error
+        loaded.no_padding()
+        loaded.no_truncation()
+        loaded.encode_special_tokens = not parse_specials
+        return loaded
+
+    @cached_property
+    def _plain(self) -> Any:
+        return self._open(False)
+
+    @cached_property
+    def _parsing(self) -> Any:
+        return self._open(True)
+
+    @cached_property
+    def tokens(self) -> list[str]:  # type: ignore[override]
+        by_id = {i: token for token, i in self._plain.get_vocab().items()}
+        return [by_id.get(i, "") for i in range(max(by_id, default=-1) + 1)]
+
+    def encode(self, texts: list[str], parse_specials: bool) -> list[Sequence[int]]:
+        loaded = self._parsing if parse_specials else self._plain
+        try:
+            if hasattr(loaded, "encode_batch_fast"):
+                encodings = loaded.encode_batch_fast(texts, add_special_tokens=False)
+            else:
+                encodings = loaded.encode_batch(
+                    texts, add_special_tokens=False, encode_special_tokens=not parse_specials
+                )
+        except Exception as error:
+            raise InputError(f"tokenizers cannot encode a text: {error}") from error
+        return [encoding.ids for encoding in encodings]
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._plain.decode(ids, skip_special_tokens=False))
+
+
+class SentencePieceModel(LibraryModel):
+    kind = "sentencepiece"
+
+    @cached_property
+    def processor(self) -> Any:
+        library = optional_module("sentencepiece", "export")
+        try:
+            return library.SentencePieceProcessor(model_proto=self.data)
+        except (RuntimeError, ValueError, OSError) as error:
+            raise InputError(f"it is damaged, or no SentencePiece model ({error})") from error
+
+    @cached_property
+    def tokens(self) -> list[str]:  # type: ignore[override]
+        return list(self.processor.id_to_piece(list(range(len(self.processor)))))
+
+    @property
+    def unknown_id(self) -> int:
+        return int(self.processor.unk_id())
+
+    def encode(self, texts: list[str], parse_specials: bool) -> list[Sequence[int]]:
+        if parse_specials:
+            raise UsageError("SentencePiece cannot parse special tokens in text")
+        return list(self.processor.encode(texts, num_threads=1))
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.processor.decode(ids))

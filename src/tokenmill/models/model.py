@@ -1,0 +1,88 @@
+"""What a model has to provide, and what it is trained from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from tokenmill import _native
+from tokenmill.counts import WordCounts
+from tokenmill.errors import UsageError
+from tokenmill.progress import Progress
+from tokenmill.recipe.schema import Recipe
+from tokenmill.spans import Spans
+from tokenmill.text.rules import TextRules
+from tokenmill.workers import Workers
+
+
+class Model(ABC):
+    """Frozen data. `tokens` has each id's spelling in tokenizer.json, or "" if the id is unused."""
+
+    kind: ClassVar[str]
+    tokens: list[str]
+
+    @property
+    def unknown_id(self) -> int | None:
+        return None
+
+    @property
+    def unknown_bytes(self) -> bytes:
+        """Those that it can neither encode nor call unknown."""
+        return b""
+
+    @abstractmethod
+    def segmenter(self, rules: TextRules) -> _native.Segmenter:
+        """It never gives a special token for text, except the unknown one."""
+
+    @abstractmethod
+    def decoded(self, rules: TextRules) -> Spans:
+        """The bytes that each id stands for; none if it stands for its own spelling."""
+
+    @abstractmethod
+    def identity(self) -> list[bytes]:
+        """All but the tokens that decides the ids, for the fingerprint."""
+
+
+@dataclass(frozen=True)
+class Training:
+    counts: WordCounts
+    recipe: Recipe
+    rules: TextRules
+    progress: Progress
+    workers: Workers
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def room(self) -> int:
+        return room_for_learning(self.recipe, self.rules)
+
+    def arrange(self, learned: Sequence[str]) -> tuple[list[str], int]:
+        """All tokens in the order of their ids, and the id of the first learned one."""
+        specials, at = self.rules.specials, self.recipe.specials_at
+        if at == "last" or (at == "auto" and self.recipe.model == "bpe"):
+            return [*learned, *specials], 0
+        return [*specials, *learned], len(specials)
+
+    def unknown_id(self, tokens: list[str]) -> int:
+        return tokens.index(self.recipe.special_roles["unk"])
+
+
+def room_for_learning(recipe: Recipe, rules: TextRules) -> int:
+    """The tokens that are neither specials nor bytes."""
+    has_bytes = recipe.model == "bpe" or recipe.byte_fallback
+    fixed, least = len(rules.specials) + 256 * has_bytes, int(recipe.model != "bpe")
+    if recipe.vocab_size < fixed + least:
+        what = "the 256 bytes and the specials" if has_bytes else "more than the specials"
+        raise UsageError(
+            f"--vocab-size {recipe.vocab_size} leaves no room for {what}",
+            f"Ask for at least {fixed + least}.",
+        )
+    return recipe.vocab_size - fixed
+
+
+def numbers(*values: object) -> bytes:
+    return repr(values).encode()
+
+
+def hide(tokens: Sequence[str], hidden: Collection[str]) -> list[str]:
+    return ["" if token in hidden else token for token in tokens]
