@@ -1,9 +1,10 @@
 PYTHON ?= python3
+TORCH ?= torch==2.13.0
 BIN := .venv/bin
 CORE := pyproject.toml CMakeLists.txt $(wildcard native/*)
 STDLIB = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('stdlib'))")
 
-.PHONY: demo test lint format benchmark clean
+.PHONY: demo test test-interop lint format benchmark clean
 
 demo: .venv/core
 	$(BIN)/tokenmill build "$(STDLIB)" --include '*.py' --exclude '*-packages' --exclude 'test*' \
@@ -15,6 +16,13 @@ demo: .venv/core
 
 test: .venv/tools
 	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+# Readers too heavy for `make test`: torch, and llama.cpp from conda-forge if it is not on the PATH.
+test-interop: .venv/tools
+	$(BIN)/pip install --quiet $(TORCH)
+	command -v llama-tokenize || test -x .venvs/llama/bin/llama-tokenize || \
+		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/llama --channel conda-forge llama.cpp
+	PATH="$$PATH:$(CURDIR)/.venvs/llama/bin" $(BIN)/pytest -q -m interop
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Timing whole processes in turn, and printing the result."""
 
+import hashlib
 import os
 import statistics
 import subprocess
@@ -42,9 +43,9 @@ class Contender:
         return seconds
 
 
-def race(title, contenders, rounds, workers):
-    """Run all in turn, once to warm the caches and then `rounds` times. The first is the base."""
-    for round_number in range(rounds + 1):
+def race(title, contenders, rounds, workers, warm_up):
+    """Run all in turn, `rounds` times after any warm-up. The first is the base."""
+    for round_number in range(not warm_up, rounds + 1):
         print(f"{title}: round {round_number} of {rounds}", file=sys.stderr)
         for contender in contenders:
             seconds = contender.run(workers)
@@ -74,3 +75,8 @@ def check(agrees, what):
     if not agrees:
         sys.exit(f"DISAGREEMENT: {what}")
     print(f"\nChecked: {what}.", flush=True)
+
+
+def sha256(path):
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -68,6 +68,75 @@ def encode_tokenizers(corpus, output, tokenizer):
     write_ids(corpus, output, encode)
 
 
+def encode_bare(corpus, output, tokenizer):
+    """tokenizers 1.0, with nothing between the documents."""
+    import numpy as np
+    from tokenizers import Tokenizer
+
+    encode_batch = Tokenizer.from_file(tokenizer).compile().encode_batch
+    with open(output, "wb") as file:
+        for batch in batches(corpus):
+            encodings = encode_batch(batch, add_special_tokens=False)
+            np.concatenate([np.from_dlpack(e.ids_dlpack) for e in encodings]).astype("<u2").tofile(
+                file
+            )
+
+
+def train_unigram(lines, output, workers):
+    """SentencePiece, set to lose nothing, as we do."""
+    import sentencepiece
+
+    with open(output, "wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            input=lines,
+            model_writer=file,
+            vocab_size=VOCAB_SIZE + 1,
+            byte_fallback=True,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            max_sentence_length=1 << 20,
+            num_threads=int(workers),
+        )
+
+
+def train_wordpiece(lines, output, workers):
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.WordPiece())
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=VOCAB_SIZE, min_frequency=2, special_tokens=["[UNK]"], show_progress=False
+    )
+    tokenizer.train([lines], trainer)
+    tokenizer.save(output)
+
+
+def bytes_per_token(held_out, *files):
+    """Each file in its owner's library: tokenizers for JSON, and else SentencePiece."""
+    from pathlib import Path
+
+    from sentencepiece import SentencePieceProcessor
+    from tokenizers import Tokenizer
+
+    lines = Path(held_out).read_bytes().decode().split("\n")
+
+    def tokens(data):
+        if data.startswith(b"{"):
+            return sum(map(len, Tokenizer.from_str(data.decode()).encode_batch_fast(lines)))
+        return sum(map(len, SentencePieceProcessor(model_proto=data).encode(lines)))
+
+    print([len("".join(lines).encode()) / tokens(Path(file).read_bytes()) for file in files])
+
+
+def take_lines(corpus, first, second, *sizes):
+    lines = (line for batch in batches(corpus) for text in batch for line in text.splitlines())
+    for path, size in zip((first, second), sizes, strict=True):
+        with open(path, "wb") as file:
+            while file.tell() < int(size) and (line := next(lines, None)) is not None:
+                file.write(line.encode() + b"\n" if line.strip() else b"")
+
+
 def train_gigabpe(text_file, output, workers):
     import gigabpe
 

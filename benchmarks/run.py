@@ -5,14 +5,14 @@ turn as whole processes, checks that the results agree, and prints a table for e
 """
 
 import argparse
-import hashlib
 import json
 import subprocess
 import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from measure import ROOT, Contender, check, environment, race
+from measure import ROOT, Contender, check, environment, race, sha256
+from models import encode_models, train_models
 
 PEERS = ["gigabpe==0.1.0", "gigatoken==0.10.0", "fastokens==0.3.5", "tokenizers==1.0.0"]
 PEER_SCRIPT = ROOT / "benchmarks" / "peers.py"
@@ -20,14 +20,15 @@ GPT2 = "openai-community/gpt2"
 
 
 class Bench:
-    def __init__(self, corpus, workers, rounds, scratch):
+    def __init__(self, corpus, workers, rounds, warm_up, scratch):
+        self.warm_up = warm_up
         self.corpus, self.workers, self.rounds, self.scratch = corpus, workers, rounds, scratch
         self.tokenmill = environment("tokenmill", ROOT).with_name("tokenmill")
         self.peer = [environment("peers", *PEERS, "orjson", "numpy"), PEER_SCRIPT]
 
     @cached_property
     def reference(self):
-        packages = ["tokenizers==0.23.3", "datasets==5.2.0", "orjson", ROOT]
+        packages = ["tokenizers==0.23.3", "datasets==5.2.0", "sentencepiece==0.2.3", "orjson", ROOT]
         return [environment("reference", *packages), PEER_SCRIPT]
 
     @cached_property
@@ -36,13 +37,17 @@ class Bench:
         subprocess.run([*self.reference, "convert", self.corpus, *paths], check=True)
         return paths
 
+    def download(self, model):
+        code = f"import huggingface_hub as h; print(h.hf_hub_download('{model}', 'tokenizer.json'))"
+        return subprocess.check_output([self.peer[0], "-c", code], text=True).strip()
+
     def ours(self, name, command, output, *options, corpus=None):
         arguments = [command, corpus or self.corpus, "-o", self.scratch / output, *options]
         settings = ["--workers", self.workers, "--overwrite"]
         return Contender(name, [self.tokenmill, *arguments, *settings])
 
     def race(self, title, *contenders):
-        race(title, contenders, self.rounds, self.workers)
+        race(title, contenders, self.rounds, self.workers, self.warm_up)
 
     def train(self):
         text, theirs = self.scratch / "corpus.txt", self.scratch / "gigabpe.json"
@@ -62,10 +67,7 @@ class Bench:
         )
 
     def encode(self):
-        download = (
-            f"import huggingface_hub as h; print(h.hf_hub_download('{GPT2}', 'tokenizer.json'))"
-        )
-        gpt2 = subprocess.check_output([self.peer[0], "-c", download], text=True).strip()
+        gpt2 = self.download(GPT2)
         self.ours("training", "train", "default").run(self.workers)
         peers = {"gigatoken": "0.10.0", "fastokens": "0.3.5", "tokenizers": "1.0.0"}
         self.race(
@@ -119,12 +121,10 @@ def merges_in(path):
     return json.loads(path.read_bytes())["model"]["merges"]
 
 
-def sha256(path):
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-JOBS = {job.__name__: job for job in (Bench.train, Bench.encode, Bench.formats, Bench.preset)}
+JOBS = {
+    job.__name__: job
+    for job in (Bench.train, Bench.encode, Bench.formats, Bench.preset, train_models, encode_models)
+}
 
 
 def main():
@@ -132,12 +132,15 @@ def main():
     parser.add_argument("corpus", type=Path, help="uncompressed JSON Lines with a `text` field")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--warm-up", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--only", choices=JOBS, action="append")
     arguments = parser.parse_args()
     if not arguments.corpus.is_file():
         parser.error(f"{arguments.corpus} is not a file")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.corpus, arguments.workers, arguments.rounds, Path(scratch))
+        bench = Bench(
+            arguments.corpus, arguments.workers, arguments.rounds, arguments.warm_up, Path(scratch)
+        )
         for job in arguments.only or JOBS:
             JOBS[job](bench)
 

@@ -18,7 +18,7 @@ def rows(stage):
 
 def section(stage):
     commands = ", ".join(f"`{name}`" for name, own in STAGES_OF_COMMAND.items() if stage in own)
-    heading = f"### {STAGES[stage].capitalize()}\n\nFor {commands}.\n\n"
+    heading = f"### {STAGES[stage][0].upper()}{STAGES[stage][1:]}\n\nFor {commands}.\n\n"
     return f"{heading}| Option | Default | Meaning |\n|---|---|---|\n{''.join(rows(stage))}"
 
 

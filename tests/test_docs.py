@@ -27,6 +27,8 @@ def users_files(documents, tokenizer, hub, monkeypatch):
     write("src/main.py", "def main():\n    return 0\n" * 9)
     pages = [{"text": text * 3, "int_score": 3, "lang": "en"} for text in documents]
     write("pages.parquet", parquet(pages))
+    for language, seed in (("en", 3), ("vi", 4)):
+        write(f"train.{language}", "".join(" ".join(t.split()) + "\n" for t in prose(99, seed)))
     write("swahili.txt", "\n".join(prose(9, seed=2)))
     card = "---\nconfigs:\n- {config_name: CC-MAIN-2014-49, data_files: '*.parquet'}\n---"
     hub.publish("HuggingFaceFW/fineweb-edu", {"README.md": card, "0.parquet": parquet(pages)})

@@ -11,6 +11,7 @@ from tokenmill.errors import TokenmillWarning, UsageError
 from tokenmill.jobs.build import run_build
 from tokenmill.jobs.count import run_count
 from tokenmill.jobs.encode import run_encode
+from tokenmill.jobs.export import run_export
 from tokenmill.jobs.run import Inputs, Run, Texts
 from tokenmill.jobs.show import show_dataset, show_text
 from tokenmill.jobs.train import Counts, run_train
@@ -28,6 +29,7 @@ __all__ = [
     "build",
     "count",
     "encode",
+    "export",
     "load",
     "show",
     "train",
@@ -81,6 +83,19 @@ def build(
 
 
 load = Tokenizer.load
+
+
+def export(
+    tokenizer: Tokenizer | PathLike,
+    to: str,
+    output: PathLike,
+    *,
+    copies: int = 1,
+    overwrite: bool = False,
+) -> list[str]:
+    """Write a tokenizer in another format, and return the notes on using it there."""
+    loaded = tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer)
+    return run_export(loaded, to, output, copies, overwrite).notes
 
 
 def show(

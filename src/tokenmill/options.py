@@ -1,5 +1,6 @@
 """Options as data: one declaration gives the flag, the keyword, the check and the help."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -73,10 +74,19 @@ class Option:
 
     def _spread(self, value: object) -> object:
         """One value stands for a list of it, and choices may be joined by commas."""
-        values = [value] if isinstance(value, str) else [] if value is None else value
+        values = [value] if isinstance(value, str | os.PathLike) else [] if value is None else value
         if isinstance(values, set | frozenset):  # whose order changes from run to run
             values = sorted(values, key=str)
-        if not (self.choices and isinstance(values, list | tuple)):
+        if not isinstance(values, list | tuple):
+            return values
+        # Pairs of paths come as lists inside the list.
+        flat = (
+            item
+            for value in values
+            for item in (value if isinstance(value, list | tuple) else [value])
+        )
+        values = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in flat]
+        if not self.choices:
             return values
         names = [name.strip() for item in values for name in str(item).split(",")]
         return [name for name in names if name not in ("", "none")]

@@ -41,6 +41,7 @@ class Summary:
     # Writing.
     output: str | None = None
     files: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:

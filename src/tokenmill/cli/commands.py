@@ -11,6 +11,7 @@ from tokenmill.errors import UsageError
 from tokenmill.jobs.build import run_build
 from tokenmill.jobs.count import run_count
 from tokenmill.jobs.encode import run_encode
+from tokenmill.jobs.export import run_export
 from tokenmill.jobs.preview import run_preview
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.show import show_dataset, show_text
@@ -33,6 +34,9 @@ def execute(command: str, values: dict[str, Any]) -> None:
     inputs, as_json = values.pop("inputs"), values.pop("json", False)
     if command == "presets":
         _presets(inputs)
+        return
+    if command == "export":
+        _export(inputs[0], as_json, **values)
         return
     if command == "show":
         _show(inputs, as_json, **values)
@@ -60,6 +64,22 @@ def execute(command: str, values: dict[str, Any]) -> None:
         print_summary(run.summary, sys.stdout, run.settings.verbose)
 
 
+def _export(
+    source: str,
+    as_json: bool,
+    to: str,
+    output: str,
+    copies: int = 1,
+    overwrite: bool = False,
+    **told: Any,
+) -> None:
+    summary = run_export(Tokenizer.load(source, **told), to, output, copies, overwrite)
+    if as_json:
+        print(json.dumps(summary.to_dict()))
+    else:
+        print_summary(summary, sys.stdout)
+
+
 def _presets(names: list[str]) -> None:
     for name in names:
         print(preset_path(name).read_text(), end="")
@@ -74,6 +94,7 @@ def _show(
     tokenizer: str | None = None,
     special_text: Any = "text",
     split: str = "train",
+    language: str | None = None,
     start: int = 0,
     count: int = 3,
     whole: bool = False,
@@ -83,6 +104,6 @@ def _show(
         text = sys.stdin.buffer.read() if inputs == ["-"] else os.fsencode(" ".join(inputs))
         show_text(Tokenizer.load(tokenizer, **told), text, special_text, as_json)
     elif tokenizer is None and len(inputs) == 1:
-        show_dataset(TokenDataset(inputs[0], split), start, count, whole, as_json)
+        show_dataset(TokenDataset(inputs[0], split, language), start, count, whole, as_json)
     else:
         raise UsageError("show takes -t TOKENIZER and a text, or one data set's folder")

@@ -3,12 +3,12 @@
 import argparse
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, get_args
 
 from tokenmill import __version__
 from tokenmill.errors import UsageError, suggest
 from tokenmill.options import Option, options_of
-from tokenmill.recipe.schema import STAGES, STAGES_OF_COMMAND, Recipe, RunSettings
+from tokenmill.recipe.schema import STAGES, STAGES_OF_COMMAND, ExportName, Recipe, RunSettings
 
 
 class Command(NamedTuple):
@@ -54,6 +54,11 @@ COMMANDS = {
         "show a text's tokens, or a data set's documents",
         "(-t TOKENIZER TEXT | DIR)",
         ["show -t data 'Hello, world!'", "show data --split val --count 10"],
+    ),
+    "export": Command(
+        "write a tokenizer in another runtime's format, if that keeps its ids",
+        "TOKENIZER --to FORMAT -o PATH",
+        ["export tokenizer --to tiktoken -o my.tiktoken", "export data --to gguf -o vocab.gguf"],
     ),
     "presets": Command(
         "list the built-in recipes, or print one",
@@ -126,6 +131,8 @@ def command_parser(name: str) -> _Parser:
     parser = _Parser(f"tokenmill {name}", command.usage, purpose, command.examples)
     if name == "show":
         _add_show_arguments(parser)
+    elif name == "export":
+        _add_export_arguments(parser)
     elif name == "presets":
         parser.add_argument("inputs", nargs="*", default=[], metavar="NAME", help="a preset")
     else:
@@ -165,12 +172,12 @@ def _add_job_arguments(parser: _Parser, command: str) -> None:
         group = parser.add_argument_group(STAGES[stage])
         for option in (options_of(Recipe, [stage]) | options_of(RunSettings, [stage])).values():
             _add_option(group, option)
-    group.add_argument(
+    parser.add_argument(
         "--dry-run",
         action="store_true",
         help="print the recipe, files and first documents, and stop",
     )
-    group.add_argument("--json", action="store_true", help="print the summary as one JSON object")
+    parser.add_argument("--json", action="store_true", help="print the summary as one JSON object")
 
 
 def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
@@ -183,7 +190,10 @@ def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
     group.add_argument(
         option.flag,
         action="append" if option.repeats else "store",
-        metavar=option.metavar or "NAME",
+        nargs=2 if " " in option.metavar else None,
+        metavar=tuple(option.metavar.split())
+        if " " in option.metavar
+        else option.metavar or "NAME",
         help=(option.description + default).replace("%", "%%"),
     )
 
@@ -192,6 +202,23 @@ def _add_loading_arguments(parser: _Parser) -> None:
     group = parser.add_argument_group("for a tokenizer file that stores neither")
     group.add_argument("--pattern", metavar="NAME", help="its split pattern (default: gpt2)")
     group.add_argument("--special", action="append", metavar="TOKEN", help="a special; repeats")
+
+
+def _add_export_arguments(parser: _Parser) -> None:
+    add, formats = parser.add_argument, ", ".join(["hf", *get_args(ExportName)])
+    add("inputs", nargs=1, metavar="TOKENIZER", help=_TOKENIZER_HELP)
+    add("--to", required=True, metavar="FORMAT", help=formats)
+    add(
+        "-o",
+        "--output",
+        required=True,
+        metavar="PATH",
+        help="a folder for hf, gpt2 and nanochat, else a file",
+    )
+    add("--copies", metavar="N", help="write it this many times, as NAME, NAME_backup1, ...")
+    add("--overwrite", action="store_true", help="replace earlier output")
+    add("--json", action="store_true", help="print the summary as one JSON object")
+    _add_loading_arguments(parser)
 
 
 def _add_show_arguments(parser: _Parser) -> None:
@@ -211,6 +238,7 @@ def _add_show_arguments(parser: _Parser) -> None:
         metavar="NAME",
         help="what a special token's spelling in TEXT is (text, parse, error; default: text)",
     )
+    add("--language", metavar="NAME", help="the side of aligned data (default: the first)")
     add("--split", metavar="NAME", help="the data set's split (default: train)")
     add("--start", type=int, metavar="N", help="the first document to show (default: 0)")
     add("--count", type=int, metavar="N", help="how many documents to show (default: 3)")

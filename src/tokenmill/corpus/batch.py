@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 
 from tokenmill.corpus import reader
-from tokenmill.corpus.records import Records
+from tokenmill.corpus.records import SIDE_JOINT, Records
 from tokenmill.recipe.schema import Reading
 from tokenmill.spans import Mask, Spans
+from tokenmill.text.added_tokens import Finder
 from tokenmill.text.cuts import Cutter
 
 _PROBE_BYTES = 4096
@@ -25,13 +26,30 @@ class Batch:
     parse_specials: bool = False
     resumes: bool = False  # the first goes on from the batch before
     continues: bool = False  # the last goes on in the next batch
+    sides: int = 1  # of aligned data, whose documents are never cut
     ids: Spans | None = None  # each document's ids as bytes, if it is encoded already
 
     @classmethod
     def of(cls, records: Records, source: int, options: Reading) -> Self:
         parse = options.special_text == "parse"
-        whole = cls(records.texts, source, parse, records.resumes, records.continues, records.ids)
+        whole = cls(
+            records.texts,
+            source,
+            parse,
+            records.resumes,
+            records.continues,
+            records.sides,
+            records.ids,
+        )
         return whole.select(records.kept)
+
+    @property
+    def texts(self) -> Spans:
+        """The documents, or each one's sides in turn."""
+        if self.sides == 1:
+            return self.documents
+        joints = Finder([SIDE_JOINT]).find(self.documents)
+        return self.documents.remove(joints.owners, joints.starts, joints.ends)[0]
 
     def select(self, keep: Mask) -> Self:
         return replace(
@@ -45,7 +63,7 @@ class Batch:
     def divide(self, cutter: Cutter) -> Iterator[Self]:
         """Batches of about a unit's size, so that even one huge record keeps every core busy."""
         size, documents = reader.UNIT_BYTES, self.documents
-        if self.ids is not None or documents.lengths.sum() <= 2 * size:
+        if self.ids is not None or self.sides > 1 or documents.lengths.sum() <= 2 * size:
             yield from [self] if len(documents) else []
             return
         long = np.flatnonzero(documents.lengths > 2 * size).tolist()

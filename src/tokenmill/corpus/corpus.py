@@ -14,7 +14,7 @@ from tokenmill.corpus.ledger import Ledger
 from tokenmill.corpus.records import Records, SkippedFile, Unit
 from tokenmill.corpus.source import OpenSource
 from tokenmill.corpus.tally import Tally
-from tokenmill.errors import InputError
+from tokenmill.errors import InputError, UsageError
 from tokenmill.options import flag_of
 from tokenmill.progress import Progress
 from tokenmill.quantities import plural
@@ -32,13 +32,15 @@ class TokenLimit(NamedTuple):
 
     tokens: int
     id_bytes: int
-    encode: Callable[[Spans, bool], Spans]  # documents, and whether to parse specials, to ids
+    encode: Callable[[Batch], Spans]  # to what `Batch.ids` holds
 
     def budget(self) -> Budget:
         return token_budget(self.tokens, self.id_bytes)
 
     def measure(self, records: Records, parse_specials: bool) -> None:
-        ids = self.encode(records.texts.select(records.kept), parse_specials)
+        ids = self.encode(
+            Batch(records.texts.select(records.kept), 0, parse_specials, sides=records.sides)
+        )
         records.ids = Spans(ids.data, *np.zeros((2, len(records.texts)), np.int64))
         records.ids.starts[records.kept], records.ids.ends[records.kept] = ids.starts, ids.ends
 
@@ -64,6 +66,17 @@ class Corpus:
         sizes = [source.size for source in self.sources if source.size is not None]
         self.size = sum(sizes) if len(sizes) == len(self.sources) else None
         self.tally = Tally()  # of the latest reading
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """Those of aligned data, each of which gets its own token files."""
+        found = {source.languages for source in self.sources}
+        if len(found) > 1:
+            listed = " and ".join(f"({', '.join(names) or 'none'})" for names in sorted(found))
+            raise UsageError(
+                f"the sources have different languages: {listed}", "Encode them apart."
+            )
+        return found.pop()
 
     @property
     def is_cheap_to_reread(self) -> bool:

@@ -5,27 +5,40 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from tokenmill.corpus.records import Column, Fault, Kind, Place, Records
+from tokenmill.corpus.records import SIDE_JOINT, Column, Fault, Kind, Place, Records
 from tokenmill.errors import InputError, suggest
+from tokenmill.recipe.schema import Reading
 from tokenmill.spans import Mask, Spans
 
 FIELD_JOINT = b"\n\n"
 
 
+class MissingColumnError(InputError):
+    """A table lacks the text field. `names` are those that it has."""
+
+    names: Sequence[str] = ()
+
+    def among(self, names: Sequence[str]) -> "MissingColumnError":
+        self.names = names
+        return self
+
+
 def records_of(
     columns: Mapping[str, Column],
-    text_fields: Sequence[str],
+    options: Reading,
     locate: Callable[[int, int], Place],
     field_names: Callable[[], Sequence[str]],
 ) -> Records:
     """Join the text fields. One that is null or empty is left out; all null is a fault."""
+    text_fields = options.text_field
+    join = SIDE_JOINT.join if options.aligned else lambda row: FIELD_JOINT.join(filter(None, row))
     parts = [columns[name] for name in text_fields]
     texts = parts[0].values
     if len(parts) > 1:
         values = (
             (t if k == Kind.STRING else b"" for k, t in zip(*part, strict=True)) for part in parts
         )
-        texts = Spans.of([FIELD_JOINT.join(filter(None, row)) for row in zip(*values, strict=True)])
+        texts = Spans.of([join(row) for row in zip(*values, strict=True)])
     null = Fault("null text", f"the field {' and '.join(map(repr, text_fields))} is null")
     all_null: Mask = np.all([part.kinds == Kind.NULL for part in parts], axis=0)
     faults = dict.fromkeys(np.flatnonzero(all_null).tolist(), null)

@@ -13,6 +13,7 @@ from tokenmill.quantities import format_size
 from tokenmill.spans import Bytes, Mask, Offsets, Spans
 
 MAX_RECORD_BYTES = 1 << 30
+SIDE_JOINT = "\uffff".encode()  # between the languages of a record
 SKIP_REMEDY = "Mend it, or pass --on-error skip."
 
 
@@ -88,6 +89,7 @@ class Records:
     warning: str | None = None
 
     # What screening adds.
+    sides: int = 1
     dropped: list[tuple[str, Offsets]] = field(default_factory=list)
     spellings: Offsets = field(default_factory=_no_indices)  # the text of each special's spelling
     digests: NDArray[np.uint64] | None = None  # of the kept texts, for deduplication

@@ -6,11 +6,12 @@ import numpy as np
 import xxhash
 
 from tokenmill import _native
+from tokenmill.corpus.aligned import check_sides
 from tokenmill.corpus.choosing.budgets import measure_field
 from tokenmill.corpus.choosing.conditions import FILTERED, UNKNOWN
 from tokenmill.corpus.choosing.sampling import chosen
 from tokenmill.corpus.choosing.where import parse_where
-from tokenmill.corpus.records import Fault, Records
+from tokenmill.corpus.records import SIDE_JOINT, Fault, Records
 from tokenmill.recipe.schema import Reading
 from tokenmill.spans import Mask, Spans
 from tokenmill.text.added_tokens import Finder
@@ -24,8 +25,14 @@ class Screen:
     """`unknown_bytes` are those for which the tokenizer has no token."""
 
     def __init__(
-        self, options: Reading, rules: TextRules, unknown_bytes: bytes, summed_fields: set[str]
+        self,
+        options: Reading,
+        rules: TextRules,
+        unknown_bytes: bytes,
+        summed_fields: set[str],
+        sides: int,
     ) -> None:
+        self._sides = sides
         self._options, self._names, self._summed_fields = options, rules.specials, summed_fields
         self._specials = Finder([special.encode() for special in rules.specials])
         self._unknown = Finder([bytes([byte]) for byte in unknown_bytes])
@@ -57,6 +64,8 @@ class Screen:
         if options.clean:
             self._clean(records)
             self._drop_short(records)
+        if self._sides > 1:
+            check_sides(records, self._sides)
         if options.max_chars:
             records.drop(~_shorter(records, options.max_chars + 1), "over --max-chars")
         self._check_specials(records)
@@ -126,7 +135,10 @@ class Screen:
         for index in np.flatnonzero(records.kept).tolist():
             _native.check_interrupt()
             text = records.texts[index]
-            if (cleaned := clean(text, self._options.clean)) is not text:
+            sides = text.split(SIDE_JOINT) if self._sides > 1 else [text]
+            if (
+                cleaned := SIDE_JOINT.join(clean(side, self._options.clean) for side in sides)
+            ) != text:
                 changed[index] = cleaned
         records.texts = records.texts.replace(changed)
 

@@ -1,13 +1,17 @@
 """One source of a corpus: its files or texts, and the options by which they are read."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+from tokenmill.corpus.aligned import language_names, languages_of_files, parallel_units
+from tokenmill.corpus.fields import MissingColumnError
 from tokenmill.corpus.inputs import FileFinder, shown_input
-from tokenmill.corpus.memory import memory_units
+from tokenmill.corpus.memory import is_table, memory_units
 from tokenmill.corpus.planner import Planner
 from tokenmill.corpus.reader import Request
-from tokenmill.corpus.records import SkippedFile, Unit
+from tokenmill.corpus.records import Records, SkippedFile, Unit
 from tokenmill.corpus.screen import Screen
 from tokenmill.corpus.stores import InputFile
 from tokenmill.errors import InputError, UsageError
@@ -30,38 +34,103 @@ class OpenSource:
     ) -> None:
         self.name, self._texts, self._cutter = source.name, texts, Cutter(rules)
         self.options = options = recipe.reading_of(source)
-        summed = {limits.budget_field for limits in (recipe, options) if limits.budget}
-        self.screen = Screen(options, rules, unknown_bytes, summed)
-        self.description = _describe(source.inputs)
+        self.description = _describe(source.inputs + options.parallel)
+        if options.parallel and (source.inputs or texts is not None):
+            raise UsageError("--parallel takes the place of other inputs", "Mix them as sources.")
         finder = FileFinder(options, outputs)
         found = [item for given in source.inputs for item in finder.find(given)]
-        if (options.subset or options.split not in ("train", "all")) and not (
-            finder.found_dataset or texts is not None
-        ):
+        self.files = [item for item in found if isinstance(item, InputFile)]
+        self.skipped_files = [item for item in found if isinstance(item, SkippedFile)]
+        self.files += [_one_file(finder, given) for given in options.parallel]
+        self._check_files(finder.found_dataset)
+        self.is_remote = any(file.store.remote for file in self.files)
+        sizes = [file.size for file in self.files if file.size is not None]
+        self.size = sum(sizes) if texts is None and len(sizes) == len(self.files) else None
+        self.languages = self._find_languages()
+        summed = {limits.budget_field for limits in (recipe, options) if limits.budget}
+        self.screen = Screen(self.options, rules, unknown_bytes, summed, len(self.languages) or 1)
+
+    def _check_files(self, found_dataset: bool) -> None:
+        if self._texts is not None:
+            return
+        if (
+            self.options.subset or self.options.split not in ("train", "all")
+        ) and not found_dataset:
             raise UsageError(
                 f"{self.description}: --subset and --split choose within a data set's folder",
                 "For files, globs and archives, use --include or --exclude.",
             )
-        self.files = [item for item in found if isinstance(item, InputFile)]
-        self.skipped_files = [item for item in found if isinstance(item, SkippedFile)]
-        if not self.files and texts is None:
+        if not self.files:
             raise InputError(
                 f"{self.description}: no files to read",
                 "Check --include and --exclude; hidden files are read only when named.",
             )
-        self.is_remote = any(file.store.remote for file in self.files)
-        sizes = [file.size for file in self.files if file.size is not None]
-        self.size = sum(sizes) if texts is None and len(sizes) == len(self.files) else None
 
-    def units(self, whole_documents: bool, appetite: Callable[[], float]) -> Iterator[Unit]:
+    @property
+    def _pairs(self) -> list[tuple[InputFile, InputFile]]:
+        return list(zip(self.files[::2], self.files[1::2], strict=True))
+
+    def _find_languages(self) -> tuple[str, ...]:
+        """With --aligned, each text field is a language; one that holds fields stands for them."""
+        if self.options.parallel:
+            return languages_of_files(self._pairs)
+        fields = self.options.text_field
+        if self.options.aligned and len(fields) == 1:
+            names = self._field_names()
+            inner = sorted(name for name in names if name.startswith(f"{fields[0]}."))
+            fields = tuple(inner) or (fields if names else ("text",))
+        aligned = self.options.aligned and len(fields) > 1
+        self.options = replace(self.options, text_field=fields, aligned=aligned)
+        return language_names([field.rpartition(".")[2] for field in fields]) if aligned else ()
+
+    def _field_names(self) -> Sequence[str]:
+        """Those of the first record, found by asking for one that no record has."""
+        is_consumed = hasattr(self._texts, "read_next_batch") or None in (
+            f.size for f in self.files
+        )
+        if is_consumed:
+            raise UsageError(
+                f"{self.description} can be read only once, so its languages have to be named",
+                "Give each its own --text-field, as in translation.en.",
+            )
+        if self._texts is not None and not is_table(self._texts):
+            return ()
+        options = replace(self.options, text_field=("\0",), aligned=False)
+        try:
+            with closing(
+                self._units(Request(options, self._cutter, True, (), None, lambda: 0))
+            ) as units:
+                items = (
+                    item for unit in units for item in unit.read() if isinstance(item, Records)
+                )
+                return next((item.field_names() for item in items if len(item.texts)), ())
+        except MissingColumnError as error:
+            return error.names
+
+    def units(self, whole_documents: bool, appetite: Callable[[], float]) -> Generator[Unit]:
         screen = self.screen
         may_cut = not (whole_documents or screen.judges_whole_documents)
-        request = Request(
-            self.options, self._cutter, may_cut, screen.fields, screen.condition, appetite
+        return self._units(
+            Request(self.options, self._cutter, may_cut, screen.fields, screen.condition, appetite)
         )
+
+    def _units(self, request: Request) -> Generator[Unit]:
+        if self.options.parallel:
+            for pair in self._pairs:
+                yield from parallel_units(pair, self.options.encoding)
+            return
         yield from Planner(request).units(self.files)
         if self._texts is not None:
             yield from memory_units(self._texts, request)
+
+
+def _one_file(finder: FileFinder, given: str) -> InputFile:
+    found = finder.find(given)
+    if len(found) != 1 or not isinstance(found[0], InputFile):
+        raise UsageError(
+            f"--parallel takes single files, and {given} is none", "Repeat it for each pair."
+        )
+    return found[0]
 
 
 def _describe(inputs: tuple[str, ...]) -> str:

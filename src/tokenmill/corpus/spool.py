@@ -17,7 +17,7 @@ from tokenmill.progress import Progress
 from tokenmill.spans import Spans, offsets_of
 from tokenmill.workers import Workers
 
-_HEADER = struct.Struct("<QI???")  # the number of documents, then the fields of a Batch
+_HEADER = struct.Struct("<QI???I")  # the number of documents, then the fields of a Batch
 
 
 class Spool:
@@ -27,7 +27,7 @@ class Spool:
     def record(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         with self._path.open("wb") as file:
             for batch in batches:
-                flags = batch.parse_specials, batch.resumes, batch.continues
+                flags = batch.parse_specials, batch.resumes, batch.continues, batch.sides
                 file.write(_HEADER.pack(len(batch.documents), batch.source, *flags))
                 file.write(offsets_of(batch.documents.lengths).data)
                 file.write(_native.join(batch.documents).data)
@@ -54,7 +54,7 @@ def within_limit(
     tally.bytes.clear()
 
     def encode(batch: Batch) -> tuple[Batch, Records]:
-        records = Records(batch.documents, lambda *_: Place("", 0))
+        records = Records(batch.documents, lambda *_: Place("", 0), sides=batch.sides)
         limit.measure(records, batch.parse_specials)
         return batch, records
 

@@ -6,7 +6,13 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.corpus.fields import match_name, missing_field, not_text, records_of
+from tokenmill.corpus.fields import (
+    MissingColumnError,
+    match_name,
+    missing_field,
+    not_text,
+    records_of,
+)
 from tokenmill.corpus.reader import Request
 from tokenmill.corpus.records import Column, Kind, Place, Records, Unit
 from tokenmill.errors import InputError
@@ -41,7 +47,7 @@ class TableLayout:
     def __init__(self, name: str, schema: pa.Schema, request: Request) -> None:
         if b"tokenmill" in (schema.metadata or {}) and schema.names == ["word", "count"]:
             raise InputError(f"{name} holds word counts, not text", "Give it to `train --counts`.")
-        self._name, self._text_fields = name, request.options.text_field
+        self._name, self._options = name, request.options
         leaves = list(_leaves(schema))
         names = [".".join(path) for path, _ in leaves]
         self._names = [
@@ -55,10 +61,11 @@ class TableLayout:
             self._check(field)
 
     def _check(self, field: str) -> None:
-        type_, is_text = self.types.get(field), field in self._text_fields
+        type_, is_text = self.types.get(field), field in self._options.text_field
         if type_ is None and is_text:
             problem, remedy = missing_field(field, self._names, "the table")
-        elif is_text and type_ not in (*_TEXT_TYPES, pa.null()):
+            raise MissingColumnError(f"{self._name}: {problem}", remedy).among(self._names)
+        if is_text and type_ not in (*_TEXT_TYPES, pa.null()):
             problem, remedy = not_text(field, f"of type {str(type_)[:200]}")
         elif type_ is not None and pa.types.is_nested(type_):
             problem, remedy = f"the field {field!r} is not a single value", "Choose another field."
@@ -75,7 +82,7 @@ class TableLayout:
             columns = {field: _column(batch, path) for field, path in self.paths.items()}
         except pa.ArrowException as error:
             raise InputError(f"{self._name} is damaged: {error}", "Copy it again.") from error
-        return [records_of(columns, self._text_fields, self.locate, lambda: self._names)]
+        return [records_of(columns, self._options, self.locate, lambda: self._names)]
 
     def units(
         self, batches: Iterable[pa.RecordBatch], unit_bytes: int, stored_share: float = 1.0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tokenmill.corpus.choosing.budgets import Budget
-from tokenmill.corpus.records import Records, SkippedFile
+from tokenmill.corpus.records import SIDE_JOINT, Records, SkippedFile
 from tokenmill.corpus.splits import METADATA, OTHER_SPLIT
 from tokenmill.quantities import plural
 
@@ -50,7 +50,8 @@ class Tally:
 
     def add_used(self, records: Records, source: str) -> None:
         self.documents[source] += int(records.kept.sum()) - records.resumes
-        self.bytes[source] += int(records.texts.lengths[records.kept].sum())
+        joints = len(SIDE_JOINT) * (records.sides - 1)
+        self.bytes[source] += int((records.texts.lengths[records.kept] - joints).sum())
 
     def add_file(self, file: SkippedFile) -> None:
         self.skipped_files[file.reason] += 1

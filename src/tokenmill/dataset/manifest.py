@@ -54,6 +54,7 @@ class Manifest(Header):
     dtype: Literal["uint16", "uint32"]
     counts: dict[str, Any]
     validation: Validation
+    languages: list[str]
     splits: dict[str, Split]
     hash_algorithm: str
     files: dict[str, FileRecord]

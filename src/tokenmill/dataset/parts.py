@@ -53,7 +53,16 @@ class PartEncoder:
     separator: int | None
     val_fraction: float
 
-    def __call__(self, batch: Batch) -> Part:
+    def __call__(self, batch: Batch) -> list[Part]:
+        """One part for each language."""
+        chosen = is_validation(batch.documents, self.val_fraction)
+        if batch.sides == 1:
+            return [self._part(batch, chosen)]
+        texts, parse = batch.texts, batch.parse_specials
+        sides = (texts.select(np.arange(i, len(texts), batch.sides)) for i in range(batch.sides))
+        return [self._part(Batch(side, parse_specials=parse), chosen) for side in sides]
+
+    def _part(self, batch: Batch, chosen: Mask) -> Part:
         whole = np.ones(len(batch.documents), bool)
         before = after = None
         if batch.resumes:
@@ -62,14 +71,15 @@ class PartEncoder:
         if batch.continues and whole[-1]:
             after = self._fragment(batch, len(whole) - 1, is_last=False)
             whole[-1] = False
-        chosen = is_validation(batch.documents, self.val_fraction)
         train, val = (self._whole(batch.select(whole & side)) for side in (~chosen, chosen))
         return Part(before, train, val, after)
 
-    def id_bytes(self, documents: Spans, parse_specials: bool) -> Spans:
+    def id_bytes(self, batch: Batch) -> Spans:
         """What `Batch.ids` holds."""
-        arrays = self._encode(documents, parse_specials)
-        return Spans.between(arrays.ids.view(np.uint8), arrays.offsets * arrays.ids.itemsize)
+        arrays = self._encode(batch.texts, batch.parse_specials)
+        return Spans.between(
+            arrays.ids.view(np.uint8), arrays.offsets[:: batch.sides] * arrays.ids.itemsize
+        )
 
     def _encode(
         self, documents: Spans, parse_specials: bool, resumes: bool = False, ends: bool = True

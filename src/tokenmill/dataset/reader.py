@@ -24,9 +24,13 @@ class TokenDataset(TokenArrays):
     It is a sequence of documents, each an array that ends with its separator; `ids` is all of them.
     """
 
-    def __init__(self, path: PathLike, split: str = "train") -> None:
+    def __init__(self, path: PathLike, split: str = "train", language: str | None = None) -> None:
         self.path, self.split = Path(path).expanduser(), split
         self._manifest = manifest = read_manifest(self.path)
+        # Of aligned data, it is one language: the first, unless another is named.
+        self.languages = tuple(manifest.languages)
+        self.language = language or next(iter(self.languages), None)
+        split = f"{split}.{self.language}" if self.language else split
         if split not in manifest.splits:
             raise UsageError(
                 f"{path} has no split {split!r}", f"It has {', '.join(manifest.splits)}."
@@ -50,7 +54,7 @@ class TokenDataset(TokenArrays):
             return np.asarray(np.memmap(path, dtype, "r")) if count else np.empty(0, dtype)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.path, self.split)
+        return type(self), (self.path, self.split, self.language)
 
     @property
     def manifest(self) -> dict[str, Any]:

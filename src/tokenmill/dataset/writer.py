@@ -15,9 +15,14 @@ from tokenmill.spans import Spans
 from tokenmill.token_arrays import Ids, TokenArrays
 
 OFFSET_TYPE = np.dtype("<u8")
-SHARDS = {split: Shard(f"{split}.bin", f"{split}.offsets") for split in ("train", "val")}
 _WRITE_BACK_BYTES = 1 << 23
 _ITEMS_PER_MOVE = 1 << 22
+
+
+def shards_of(language: str) -> dict[str, Shard]:
+    """The files of each split. Aligned data has splits such as `train.en`."""
+    names = (f"{split}.{language}" if language else split for split in ("train", "val"))
+    return {name: Shard(f"{name}.bin", f"{name}.offsets") for name in names}
 
 
 class _ArrayFile:
@@ -78,6 +83,11 @@ class _SplitFiles:
     def end_document(self) -> None:
         self.offsets.append([len(self.tokens)])
 
+    def move_documents(self, kept: int, empty: "_SplitFiles") -> None:
+        start = int(self.offsets.mapped()[kept])
+        self.tokens.move_tail(start, empty.tokens)
+        self.offsets.move_tail(kept + 1, empty.offsets, subtract=start)
+
     def move_tail(self, count: int, empty: "_SplitFiles") -> None:
         """Move the last `count` tokens. A document that is cut ends here and starts anew there."""
         kept = len(self.tokens) - count
@@ -92,10 +102,14 @@ class _SplitFiles:
 
 
 class SplitWriter:
-    def __init__(self, folder: Path, dtype: np.dtype[Any], val_fraction: float) -> None:
-        self._folder, self._fraction = folder, val_fraction
+    def __init__(
+        self, folder: Path, dtype: np.dtype[Any], val_fraction: float, language: str
+    ) -> None:
+        self._folder, self._fraction, self._language = folder, val_fraction, language
         # They get their names at the end, since they may have to change places.
-        self._train, self._val = (_SplitFiles(folder / name, dtype) for name in ("first", "second"))
+        self._train, self._val = (
+            _SplitFiles(folder / f"{name}{language}", dtype) for name in ("first", "second")
+        )
         # The document that is open: its split if that is known, else its fragments so far.
         self._open: _SplitFiles | None = None
         self._undecided: list[Fragment] = []
@@ -134,7 +148,9 @@ class SplitWriter:
     def finish(self) -> tuple[Validation, dict[str, Split], dict[str, FileRecord]]:
         validation = self._ensure_both_splits()
         splits, records = {}, {}
-        for (name, shard), files in zip(SHARDS.items(), (self._train, self._val), strict=True):
+        for (name, shard), files in zip(
+            shards_of(self._language).items(), (self._train, self._val), strict=True
+        ):
             splits[name] = Split(len(files.offsets) - 1, len(files.tokens), [shard])
             records[shard.tokens] = files.tokens.finish(self._folder / shard.tokens)
             records[shard.offsets] = files.offsets.finish(self._folder / shard.offsets)
@@ -143,10 +159,15 @@ class SplitWriter:
     def _ensure_both_splits(self) -> Validation:
         if not self._fraction:
             return "none"
-        if len(self._train.tokens) and len(self._val.tokens):
+        if len(self._train.offsets) > 1 and len(self._val.offsets) > 1:
             return "hash"
-        if not len(self._train.tokens):
+        if len(self._train.offsets) == 1:
             self._train, self._val = self._val, self._train
-        total = len(self._train.tokens)
-        self._train.move_tail(min(max(1, int(total * self._fraction)), total - 1), self._val)
+        # Aligned data is cut between documents, so that every language is cut in the same place.
+        total = len(self._train.offsets) - 1 if self._language else len(self._train.tokens)
+        kept = max(1, total - max(1, int(total * self._fraction)))
+        if self._language:
+            self._train.move_documents(kept, self._val)
+        elif kept < total:
+            self._train.move_tail(total - kept, self._val)
         return "tail"

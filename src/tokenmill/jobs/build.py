@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.choosing.sampling import sample_batches
 from tokenmill.corpus.spool import Spool, within_limit
+from tokenmill.dataset.manifest import MANIFEST_FILE
 from tokenmill.dataset.reader import TokenDataset
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.count import COUNTING, count_batches
@@ -17,9 +18,10 @@ from tokenmill.jobs.encode import (
     write_dataset,
 )
 from tokenmill.jobs.run import Run
+from tokenmill.jobs.tracking import track
 from tokenmill.jobs.train import learn, training_rules
 from tokenmill.models.byte_alphabet import spell
-from tokenmill.output import PathLike
+from tokenmill.output import PathLike, output_path
 
 
 def run_build(run: Run, output: PathLike) -> TokenDataset:
@@ -30,8 +32,7 @@ def run_build(run: Run, output: PathLike) -> TokenDataset:
         *rules.specials,
     ]
     separator = choose_separator(run, rules.eos, sure_tokens, rules.specials)
-    with dataset_output(run, output) as stage:
-        corpus = run.corpus(rules)
+    with dataset_output(run, output, rules) as (stage, corpus):
         spool = None if corpus.is_cheap_to_reread else Spool(stage / "spool")
         batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
         batches = spool.record(batches) if spool else batches
@@ -46,4 +47,14 @@ def run_build(run: Run, output: PathLike) -> TokenDataset:
         else:
             batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
         write_dataset(run, corpus, batches, encoder, stage)
+    folder = output_path(output)
+    track(
+        run,
+        tokenizer,
+        [
+            folder / name
+            for name in run.summary.files
+            if name.startswith((DATASET_SUBFOLDER, MANIFEST_FILE))
+        ],
+    )
     return TokenDataset(output)

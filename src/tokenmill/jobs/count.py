@@ -38,7 +38,7 @@ def count_batches(run: Run, batches: Iterable[Batch], rules: TextRules) -> WordC
     apart, together = {index: _native.WordCounter() for index in sharing}, _native.WordCounter()
 
     def count(batch: Batch) -> None:
-        pieces = rules.pieces(batch.documents, batch.parse_specials, batch.resumes)
+        pieces = rules.pieces(batch.texts, batch.parse_specials, batch.resumes)
         apart.get(batch.source, together).count(rules.splitter, pieces.texts)
 
     for _ in run.workers.map(count, batches):

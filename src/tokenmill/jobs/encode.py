@@ -1,35 +1,38 @@
 """Encoding a corpus into a data set."""
 
-from collections.abc import Collection, Iterable
-from contextlib import AbstractContextManager
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.corpus import Corpus, TokenLimit
 from tokenmill.dataset import hashing, manifest
+from tokenmill.dataset.manifest import MANIFEST_FILE
 from tokenmill.dataset.parts import PartEncoder
 from tokenmill.dataset.reader import TokenDataset
-from tokenmill.dataset.writer import SHARDS, SplitWriter
-from tokenmill.errors import UsageError, suggest
+from tokenmill.dataset.writer import SplitWriter, shards_of
+from tokenmill.errors import InputError, UsageError, suggest
 from tokenmill.formats import hf_writer
 from tokenmill.formats.locate import DATASET_SUBFOLDER
+from tokenmill.jobs.export import exported_names
 from tokenmill.jobs.run import Run
 from tokenmill.output import PathLike, output_path
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
 
 ENCODING = "Encoding"
-_TOKENIZER_FILES = [f"{DATASET_SUBFOLDER}/{name}" for name in hf_writer.FILES]
-_TOKEN_FILES = [name for shard in SHARDS.values() for name in (shard.tokens, shard.offsets)]
+# A manifest is input too, so it cannot name just any file to be replaced.
+_OWN_NAME = re.compile(rf"(train|val)(\.[\w-]+)?\.(bin|offsets)|{DATASET_SUBFOLDER}/\w[\w.]*")
 
 
 def run_encode(
     run: Run, output: PathLike, tokenizer: Tokenizer | PathLike | None = None
 ) -> TokenDataset:
     tokenizer, separator, rules = prepare_encoding(run, tokenizer)
-    with dataset_output(run, output) as stage:
-        corpus = run.corpus(rules, tokenizer._definition.model.unknown_bytes)
+    unknown_bytes = tokenizer._definition.model.unknown_bytes
+    with dataset_output(run, output, rules, unknown_bytes) as (stage, corpus):
         hf_writer.write(tokenizer._definition, stage / DATASET_SUBFOLDER)
         encoder, limit = encoder_for(run, tokenizer, separator)
         batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
@@ -88,16 +91,37 @@ def encoder_for(
     return encoder, TokenLimit(most, tokenizer.dtype.itemsize, encoder.id_bytes) if most else None
 
 
-def dataset_output(run: Run, output: PathLike) -> AbstractContextManager[Path]:
-    names = [*_TOKENIZER_FILES, *_TOKEN_FILES, manifest.MANIFEST_FILE]
-    return run.output(output_path(output), names, _is_foreign)
+@contextmanager
+def dataset_output(
+    run: Run, output: PathLike, rules: TextRules, unknown_bytes: bytes = b""
+) -> Iterator[tuple[Path, Corpus]]:
+    """The folder to write in, and the corpus, whose languages decide the files' names."""
+    folder = output_path(output)
+    earlier = _earlier_files(folder)
+    corpus = run.corpus(rules, unknown_bytes, [folder / name for name in earlier])
+    shards = [shard for name in corpus.languages or [""] for shard in shards_of(name).values()]
+    names = [name for shard in shards for name in (shard.tokens, shard.offsets)]
+    names += [
+        f"{DATASET_SUBFOLDER}/{name}" for name in (*exported_names(run.recipe), *hf_writer.FILES)
+    ]
+    names = [*(n for n in dict.fromkeys(earlier + names) if n != MANIFEST_FILE), MANIFEST_FILE]
+    with run.output(folder, names, _is_foreign) as stage:
+        yield stage, corpus
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    try:
+        listed = manifest.read_manifest(folder).files
+    except InputError:
+        return []
+    return [*filter(_OWN_NAME.fullmatch, listed), MANIFEST_FILE]
 
 
 def _is_foreign(path: Path) -> bool:
-    if path.name == manifest.MANIFEST_FILE:
+    if path.name == MANIFEST_FILE:
         return manifest.is_foreign(path)
     # nanoGPT's own scripts write a train.bin too, but neither of these.
-    signs = (path.with_name(manifest.MANIFEST_FILE), path.with_suffix(".offsets"))
+    signs = (path.with_name(MANIFEST_FILE), path.with_suffix(".offsets"))
     return path.suffix == ".bin" and not any(sign.exists() for sign in signs)
 
 
@@ -107,12 +131,23 @@ def write_dataset(
     """The tokenizer's files are in `stage` already."""
     tokenizer, separator_id = encoder.tokenizer, encoder.separator
     unknown, unknown_id = 0, tokenizer._definition.model.unknown_id
-    with SplitWriter(stage, tokenizer.dtype, encoder.val_fraction) as writer:
-        for part in run.workers.map(encoder, batches):
-            writer.write(part)
-            unknown += 0 if unknown_id is None else part.count(unknown_id)
-        validation, splits, files = writer.finish()
-    for name in (name for name in _TOKENIZER_FILES if (stage / name).exists()):
+    splits: dict[str, manifest.Split] = {}
+    files: dict[str, manifest.FileRecord] = {}
+    with ExitStack() as stack:
+        writers = [
+            stack.enter_context(SplitWriter(stage, tokenizer.dtype, encoder.val_fraction, language))
+            for language in corpus.languages or [""]
+        ]
+        for parts in run.workers.map(encoder, batches):
+            for writer, part in zip(writers, parts, strict=True):
+                writer.write(part)
+                unknown += 0 if unknown_id is None else part.count(unknown_id)
+        for writer in writers:
+            validation, own_splits, own_files = writer.finish()
+            splits, files = splits | own_splits, files | own_files
+    for name in sorted(
+        f"{DATASET_SUBFOLDER}/{p.name}" for p in (stage / DATASET_SUBFOLDER).iterdir()
+    ):
         digest = hashing.BlockHash()
         digest.update((stage / name).read_bytes())
         files[name] = manifest.FileRecord(digest.size, digest.hexdigest())
@@ -128,6 +163,7 @@ def write_dataset(
         counts=corpus.tally.to_dict()
         | {"tokens": sum(s.tokens for s in splits.values()), "unknown_tokens": unknown},
         validation=validation,
+        languages=list(corpus.languages),
         splits=splits,
         hash_algorithm=hashing.ALGORITHM,
         files=files,

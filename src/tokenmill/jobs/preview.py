@@ -5,6 +5,7 @@ from typing import Any
 
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.inputs import shown_input
+from tokenmill.corpus.records import SIDE_JOINT
 from tokenmill.jobs.encode import prepare_encoding
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.train import training_rules
@@ -38,7 +39,9 @@ def _first_documents(run: Run, corpus: Corpus) -> list[str]:
         for batch in batches:
             for text in batch.documents.select(slice(int(batch.resumes), _DOCUMENTS + 1)):
                 more = "…" if len(text) > _BYTES_SHOWN else ""
-                texts.append(text[:_BYTES_SHOWN].decode(errors="ignore") + more)
+                texts.append(
+                    text.replace(SIDE_JOINT, b"\n")[:_BYTES_SHOWN].decode(errors="ignore") + more
+                )
             if len(texts) >= _DOCUMENTS:
                 break
     return texts[:_DOCUMENTS]

@@ -43,6 +43,7 @@ class Run:
         self.summary = Summary(command)
         self.progress = Progress()
         self.workers = Workers(self.settings.workers)
+        self.described_inputs = "word counts"
         self._outputs: list[Path] = []
 
     def __enter__(self) -> Self:
@@ -73,8 +74,15 @@ class Run:
             made = (name for name in sorted(names) if (stage / name).exists())
             self.summary.files = {name: (stage / name).stat().st_size for name in made}
 
-    def corpus(self, rules: TextRules, unknown_bytes: bytes = b"") -> Corpus:
-        if not (self.resolved.inputs or self.recipe.sources) and self.texts is None:
+    def corpus(
+        self, rules: TextRules, unknown_bytes: bytes = b"", outputs: Sequence[Path] = ()
+    ) -> Corpus:
+        """`outputs` are earlier ones, beside those that are claimed already."""
+        self._outputs += outputs
+        if (
+            not (self.resolved.inputs or self.recipe.sources or self.recipe.parallel)
+            and self.texts is None
+        ):
             raise UsageError("there is no input", "Name files or folders, or - for standard input.")
         sources = self.recipe.sources or [Source("", self.resolved.inputs)]
         corpus = Corpus(sources, self.texts, self.recipe, rules, unknown_bytes, self._outputs)
@@ -106,6 +114,7 @@ class Run:
     def report_reading(self, corpus: Corpus) -> None:
         self.summary.corpus = corpus.tally.to_dict()
         self.summary.input_files = len(corpus.files)
+        self.described_inputs = ", ".join(source.description for source in corpus.sources)
         self.summary.special_text = self.recipe.special_text
         self.summary.warnings += corpus.tally.warnings()
 

@@ -14,8 +14,10 @@ from tokenmill.formats.definition import Definition
 from tokenmill.formats.hf_reader import utf8_of
 from tokenmill.formats.template import parse_template
 from tokenmill.jobs.count import count_corpus, report_counts
+from tokenmill.jobs.export import export_trained, exported_names
 from tokenmill.jobs.probes import check_round_trips
 from tokenmill.jobs.run import Run
+from tokenmill.jobs.tracking import check_tracker, track
 from tokenmill.models import trainers
 from tokenmill.models.model import Training
 from tokenmill.options import flag_of, options_of
@@ -31,12 +33,19 @@ Counts = WordCounts | PathLike | Iterable[WordCounts | PathLike]
 
 def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -> Tokenizer:
     if output is None:
-        with tempfile.TemporaryDirectory() as folder:
-            return _train(run, counts, Path(folder))
-    with run.output(output_path(output), [RECIPE_FILE, *hf_writer.FILES]) as stage:
+        with tempfile.TemporaryDirectory() as scratch:
+            tokenizer = run_train(run, scratch, counts)
+        run.summary.output, run.summary.files = None, {}
+        return tokenizer
+    folder, names = (
+        output_path(output),
+        [RECIPE_FILE, *exported_names(run.recipe), *hf_writer.FILES],
+    )
+    with run.output(folder, names) as stage:
         tokenizer = _train(run, counts, stage)
         stages = run.stages if counts is None else ("train", "rules")
         (stage / RECIPE_FILE).write_text(stored_recipe(run.stored_recipe(stages)))
+    track(run, tokenizer, [folder / name for name in names])
     return tokenizer
 
 
@@ -91,6 +100,7 @@ def training_rules(run: Run) -> TextRules:
     run.summary.warnings += trainers.check(run.recipe, rules)
     parse_template(run.recipe.template, rules.specials)
     _config(run.recipe)
+    check_tracker(run)
     return rules
 
 
@@ -116,6 +126,7 @@ def learn(run: Run, counts: WordCounts, rules: TextRules, folder: Path) -> Token
     )
     tokenizer = Tokenizer(hf_writer.write(trained, folder))
     run.summary.probes = check_round_trips(tokenizer)
+    run.summary.notes += export_trained(tokenizer, recipe, folder)
     if len(tokenizer) < recipe.vocab_size and recipe.model != "char":
         run.warn(
             f"the vocabulary has {len(tokenizer):,} tokens, not the {recipe.vocab_size:,} asked "

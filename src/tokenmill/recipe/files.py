@@ -81,7 +81,7 @@ class _Reader:
         values = self._convert(entries, _TOP_KEYS, ["sources"])
         if (version := values.pop("version", FORMAT_VERSION)) > FORMAT_VERSION:
             raise UsageError(f"{self.name} has format version {version}", "Upgrade tokenmill.")
-        inputs = tuple(map(self._path, values.pop("inputs", ())))
+        inputs = values.pop("inputs", ())
         if inputs and sources:
             raise UsageError(
                 f"{self.name} has both inputs and sources", "Make the inputs a source."
@@ -109,10 +109,10 @@ class _Reader:
 
     def _source(self, name: object, entries: object) -> Source:
         values = self._convert(self._mapping(entries, f"the source {name}"), _SOURCE_KEYS, [])
-        if not (inputs := values.pop("inputs", ())):
+        if not (inputs := values.pop("inputs", ())) and not values.get("parallel"):
             raise UsageError(f"{self._place(name)}: the source {name} has no inputs")
         share = values.pop("vocab_share", None)
-        return Source(str(name), tuple(map(self._path, inputs)), values, share)
+        return Source(str(name), inputs, values, share)
 
     def _mapping(self, value: object, what: str) -> dict[Any, Any]:
         if not isinstance(value, Mapping):
@@ -130,11 +130,12 @@ class _Reader:
                     f"{self._place(key)}: there is no key {str(key)!r} here",
                     _hint(name, [*known, *others]),
                 )
-            if name == "inputs":
-                items = value if isinstance(value, list | tuple) else [value]
-                value = [os.fspath(i) if isinstance(i, os.PathLike) else i for i in items]
             try:
                 values[name] = known[name].convert(value)
+                if name in ("inputs", "parallel"):
+                    values[name] = tuple(map(self._path, values[name]))
+                elif name == "chat_template" and values[name]:
+                    values[name] = self._path(values[name])
             except UsageError as error:
                 problem = error.problem.replace(flag_of(name), name, 1)
                 raise UsageError(f"{self._place(key)}: {problem}", error.remedy) from None

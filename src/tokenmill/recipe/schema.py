@@ -20,6 +20,7 @@ STAGES = {
     "choose": "choosing and cleaning documents",
     "budget": "budgets",
     "run": "running",
+    "track": "Weights & Biases",
 }
 SOURCE_STAGES = ("read", "choose", "budget")
 # For commands that load a tokenizer, whose file may store neither.
@@ -27,7 +28,7 @@ LOADING_OPTIONS = ("pattern", "special")
 STAGES_OF_COMMAND = {
     "build": tuple(STAGES),
     "count": ("rules", *SOURCE_STAGES, "run"),
-    "train": ("train", "rules", *SOURCE_STAGES, "run"),
+    "train": ("train", "rules", *SOURCE_STAGES, "run", "track"),
     "encode": ("encode", *SOURCE_STAGES, "run"),
 }
 
@@ -47,6 +48,17 @@ PatternName = Literal[
     "none",
 ]
 ModelName = Literal["bpe", "char-bpe", "wordpiece", "unigram", "word", "char"]
+ExportName = Literal[
+    "tiktoken",
+    "gpt2",
+    "sentencepiece",
+    "gguf",
+    "merges-bin",
+    "llama2c",
+    "llmc",
+    "nanochat",
+    "vocab",
+]
 NormalizerName = Literal["nfc", "nfkc", "lowercase", "strip-accents"]
 FormatName = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
 CleanerName = Literal["html", "entities", "controls", "nfc", "whitespace"]
@@ -98,6 +110,16 @@ class Reading:
     )
     documents: Literal["file", "line", "paragraph"] = option(
         "file", "read", "what one document is in plain text"
+    )
+    aligned: bool = option(
+        False, "read", "the text fields, or those inside the one named, are a text's languages"
+    )
+    parallel: tuple[str, ...] = option(
+        (),
+        "read",
+        "two line-aligned files, in place of INPUT",
+        "SRC TGT",
+        check=(lambda paths: len(paths) % 2 == 0, "pairs of files"),
     )
     include: tuple[str, ...] = option(
         (), "read", "read only the files whose name or path matches", "GLOB"
@@ -183,6 +205,12 @@ class Recipe(Reading):
     )
     specials_at: Literal["auto", "first", "last"] = option(
         "auto", "train", "where the specials' ids are (auto is last for bpe, else first)"
+    )
+    export: tuple[ExportName, ...] = option(
+        (), "train", "also write the tokenizer in this format", "FORMAT"
+    )
+    copies: int = option(
+        1, "train", "write each export this many times, as backups", "N", check=between(1, 100)
     )
     chat_template: str | None = option(
         None, "train", "a file with a Jinja chat template, to store for transformers", "FILE"
@@ -284,3 +312,11 @@ class RunSettings:
     overwrite: bool = option(False, "run", "replace earlier output, once the new is complete")
     quiet: bool = option(False, "run", "show no progress and no summary")
     verbose: bool = option(False, "run", "also show the round trips that check a new tokenizer")
+
+    wandb: str | None = option(
+        None, "track", "log the run and tokenizer to this project", "PROJECT"
+    )
+    wandb_entity: str | None = option(None, "track", "the team or user", "NAME")
+    wandb_artifact: str = option("tokenizer", "track", "the artifact's name", "NAME")
+    wandb_description: str | None = option(None, "track", "the artifact's description", "TEXT")
+    wandb_alias: tuple[str, ...] = option((), "track", "an alias of the artifact", "NAME")

@@ -96,7 +96,7 @@ def _tokens(summary: Summary) -> Iterator[Row]:
         yield "  unknown", f"{plural(unknown, 'token')}, {unknown / (summary.tokens or 1):.3%}"
     for name, split in summary.splits.items():
         size = f"{plural(split['tokens'], 'token')} in {plural(split['documents'], 'document')}"
-        how = _VALIDATION.get(summary.validation or "") if name == "val" else None
+        how = _VALIDATION.get(summary.validation or "") if name.startswith("val") else None
         yield f"  {name}", f"{size}: {how}" if how else size
 
 
@@ -109,6 +109,8 @@ def _closing(summary: Summary) -> Iterator[Row]:
     width = max(map(len, paths), default=0)
     for row, (path, size) in enumerate(paths.items()):
         yield "" if row else "Files", f"{path:{width}}  {format_size(size):>8}"
+    for note in summary.notes:
+        yield "Note", note
     if summary.seconds:
         read = summary.corpus.get("bytes")
         rate = f", {format_size(read / summary.seconds)}/s" if read else ""

@@ -13,7 +13,13 @@ import numpy as np
 
 from tokenmill.corpus import records
 from tokenmill.corpus.content import Content
-from tokenmill.corpus.fields import loose_name, match_name, missing_field, records_of
+from tokenmill.corpus.fields import (
+    MissingColumnError,
+    loose_name,
+    match_name,
+    missing_field,
+    records_of,
+)
 from tokenmill.corpus.reader import Reader
 from tokenmill.corpus.records import Column, Fault, Kind, Place, Records, Unit
 from tokenmill.errors import InputError
@@ -150,7 +156,7 @@ class CsvReader(Reader):
         columns = {field: _column(rows, place) for field, place in places.items()}
         found = records_of(
             columns,
-            self.options.text_field,
+            self.options,
             lambda index, _: Place(name, rows[index].line),
             lambda: header.names,
         )
@@ -178,10 +184,10 @@ def _may_be_header(row: _Row, above: Sequence[_Row]) -> bool:
 
 def _missing(name: str, field: str, header: _Header) -> InputError:
     problem, remedy = missing_field(field, header.names, "the header")
-    return InputError(
+    return MissingColumnError(
         f"{Place(name, header.row.line)}: {problem}",
         f"{remedy} A file without a header can be read with --input-format text --documents line.",
-    )
+    ).among(header.names)
 
 
 def _column(rows: Sequence[_Row], place: int | None) -> Column:

@@ -55,7 +55,7 @@ def json_records(written: Spans, request: Request, place: Callable[[int], Place]
         columns[name] = Column(kinds[cells], Spans(values, starts[cells], ends[cells]))
     records = records_of(
         columns,
-        text_fields,
+        request.options,
         lambda index, _: place(written.starts[index]),
         lambda: _field_names(written.select(states == State.GOOD)),
     )

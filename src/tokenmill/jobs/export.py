@@ -1,0 +1,50 @@
+"""Exporting a tokenizer, by itself or as part of a training."""
+
+from pathlib import Path
+
+from tokenmill.errors import UsageError
+from tokenmill.exports.targets import TARGETS, write_export
+from tokenmill.options import options_of
+from tokenmill.output import PathLike, output_file, output_path, staged
+from tokenmill.recipe.schema import Recipe
+from tokenmill.summary import Summary
+from tokenmill.tokenizer import Tokenizer
+
+
+def run_export(
+    tokenizer: Tokenizer, to: str, output: PathLike, copies: int, overwrite: bool
+) -> Summary:
+    options = options_of(Recipe, ["train"])
+    formats, copies = (
+        options["export"].convert([to] if to != "hf" else []),
+        options["copies"].convert(copies),
+    )
+    if len(formats) != (to != "hf"):
+        raise UsageError("--to takes one format", f"Choose from {', '.join(TARGETS)}.")
+    target = TARGETS[to]
+    path = output_path(output) if target.is_folder else output_file(output)
+    folder, sets = path if target.is_folder else path.parent, target.names(path.name, copies)
+    names = [name for files in sets for name in files]
+    with staged(folder, names, overwrite) as stage:
+        notes = write_export(tokenizer, to, stage, sets)
+        sizes = {name: (stage / name).stat().st_size for name in sorted(names)}
+    return Summary(
+        "export", vocab_size=len(tokenizer), output=str(folder), files=sizes, notes=notes
+    )
+
+
+def _sets(recipe: Recipe) -> dict[str, list[list[str]]]:
+    return {to: TARGETS[to].names("", recipe.copies) for to in recipe.export}
+
+
+def exported_names(recipe: Recipe) -> list[str]:
+    """The files that a training writes beside its tokenizer."""
+    return [name for sets in _sets(recipe).values() for files in sets for name in files]
+
+
+def export_trained(tokenizer: Tokenizer, recipe: Recipe, folder: Path) -> list[str]:
+    return [
+        note
+        for to, sets in _sets(recipe).items()
+        for note in write_export(tokenizer, to, folder, sets)
+    ]

@@ -1,0 +1,63 @@
+"""Logging a finished training to Weights & Biases."""
+
+from pathlib import Path
+from typing import Any
+
+from tokenmill.jobs.run import Run
+from tokenmill.models.library import optional_module
+from tokenmill.tokenizer import Tokenizer
+
+
+def check_tracker(run: Run) -> None:
+    if run.settings.wandb:
+        optional_module("wandb", "wandb")
+
+
+def track(run: Run, tokenizer: Tokenizer, files: list[Path]) -> None:
+    """Called once the output is safe, so that a failure here costs only a warning."""
+    if run.settings.wandb:
+        try:
+            _log(run, tokenizer, [path for path in files if path.is_file()])
+        except Exception as error:
+            run.warn(f"the output is complete, but logging it to W&B failed: {error}")
+
+
+def _metadata(run: Run, tokenizer: Tokenizer) -> dict[str, Any]:
+    """What was made, which need not be what was asked for."""
+    rules, corpus = tokenizer._rules, run.summary.corpus
+    return {
+        "vocab_size": len(tokenizer),
+        "algorithm": run.recipe.model,
+        "framework": "tokenmill",
+        "lower_case": "lowercase" in rules.normalizers,
+        "normalizers": list(rules.normalizers),
+        "pattern": str(rules.pattern),
+        "special_tokens": tokenizer.special_tokens,
+        "fingerprint": tokenizer.fingerprint,
+        "training_data": run.described_inputs,
+        "documents": corpus.get("documents"),
+        "bytes": corpus.get("bytes"),
+    }
+
+
+def _log(run: Run, tokenizer: Tokenizer, files: list[Path]) -> None:
+    wandb, settings, metadata = (
+        optional_module("wandb", "wandb"),
+        run.settings,
+        _metadata(run, tokenizer),
+    )
+    with wandb.init(
+        project=settings.wandb,
+        entity=settings.wandb_entity,
+        job_type="tokenizer-train",
+        config=run.stored_recipe(),
+        reinit="create_new",  # the caller's own run goes on
+        settings=wandb.Settings(console="off"),
+    ) as tracked:
+        tracked.summary.update({key: metadata[key] for key in ("vocab_size", "documents", "bytes")})
+        artifact = wandb.Artifact(
+            settings.wandb_artifact, "tokenizer", settings.wandb_description, metadata
+        )
+        for path in files:
+            artifact.add_file(str(path))
+        tracked.log_artifact(artifact, aliases=list(settings.wandb_alias) or None)
