@@ -73,7 +73,7 @@ def environment(name, *requirements):
 
 def check(agrees, what):
     if not agrees:
-        sys.exit(f"DISAGREEMENT: {what}")
+        sys.exit(f"The check failed: {what}")
     print(f"\nChecked: {what}.", flush=True)
 
 

@@ -54,6 +54,12 @@ def test_someone_elses_token_file_is_never_replaced(tokenizer):
         tokenmill.encode(texts=["a"], tokenizer=tokenizer, output="out", overwrite=True)
 
 
+def test_training_leaves_someone_elses_sentencepiece_model(documents):
+    write("out/tokenizer.model", "theirs")
+    tokenmill.train(texts=documents, output="out", vocab_size=300, overwrite=True)
+    assert Path("out/tokenizer.model").read_text() == "theirs"
+
+
 def test_an_output_in_the_home_folder(tokenizer, monkeypatch):
     monkeypatch.setenv("HOME", os.path.abspath("home"))
     tokenizer.save("~/tok")

@@ -37,3 +37,12 @@ def test_merges_of_heldout_text(pattern, heldout):
     texts = heldout[:100] if pattern == "none" else heldout  # the reference is slow on long words
     trained = tokenmill.train(texts=texts, pattern=pattern, vocab_size=8193)
     assert merges_of(trained) == oracle.merges(texts, pattern, 8192)
+
+
+@pytest.mark.filterwarnings("ignore::tokenmill.TokenmillWarning")
+@pytest.mark.parametrize("model", ["char-bpe", "wordpiece", "unigram", "word", "char"])
+def test_every_models_ids_on_heldout_text(model, heldout):
+    trained = tokenmill.train(texts=heldout[::2], model=model, vocab_size=12_000, normalize="nfkc")
+    theirs = oracle.encoder(trained)
+    for text, ids in zip(heldout, trained.encode_batch(heldout), strict=True):
+        assert ids.tolist() == theirs(text)

@@ -56,7 +56,7 @@ class Tokenizer:
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write tokenizer.json and tokenizer_config.json, which transformers opens too."""
-        with staged(output_path(folder), hf_writer.FILES, overwrite) as stage:
+        with staged(output_path(folder), hf_writer.files_of(self._definition), overwrite) as stage:
             hf_writer.write(self._definition, stage)
 
     def __len__(self) -> int:

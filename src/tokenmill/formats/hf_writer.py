@@ -19,8 +19,12 @@ from tokenmill.models.unigram import Unigram
 from tokenmill.models.wordpiece import WordPiece
 
 SENTENCEPIECE_FILE = "tokenizer.model"
-# A saved tokenizer has the config, and one of the others.
-FILES = (SENTENCEPIECE_FILE, CONFIG_FILE, TOKENIZER_FILE)
+FILES = (CONFIG_FILE, TOKENIZER_FILE)
+
+
+def files_of(definition: Definition) -> list[str]:
+    """What saving it replaces. An older tokenizer.json would be loaded in place of another file."""
+    return list(dict.fromkeys([*FILES, *(definition.original or ())[:1]]))
 
 
 def write(definition: Definition, folder: Path) -> Definition:

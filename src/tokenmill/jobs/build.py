@@ -7,6 +7,7 @@ from tokenmill.corpus.choosing.sampling import sample_batches
 from tokenmill.corpus.spool import Spool, within_limit
 from tokenmill.dataset.manifest import MANIFEST_FILE
 from tokenmill.dataset.reader import TokenDataset
+from tokenmill.formats import hf_writer
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.count import COUNTING, count_batches
 from tokenmill.jobs.encode import (
@@ -17,6 +18,7 @@ from tokenmill.jobs.encode import (
     encoder_for,
     write_dataset,
 )
+from tokenmill.jobs.export import exported_names
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import track
 from tokenmill.jobs.train import learn, training_rules
@@ -32,7 +34,8 @@ def run_build(run: Run, output: PathLike) -> TokenDataset:
         *rules.specials,
     ]
     separator = choose_separator(run, rules.eos, sure_tokens, rules.specials)
-    with dataset_output(run, output, rules) as (stage, corpus):
+    files = [*exported_names(run.recipe), *hf_writer.FILES]
+    with dataset_output(run, output, rules, files) as (stage, corpus):
         spool = None if corpus.is_cheap_to_reread else Spool(stage / "spool")
         batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
         batches = spool.record(batches) if spool else batches

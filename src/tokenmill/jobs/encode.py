@@ -1,7 +1,7 @@
 """Encoding a corpus into a data set."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,6 @@ from tokenmill.dataset.writer import SplitWriter, shards_of
 from tokenmill.errors import InputError, UsageError, suggest
 from tokenmill.formats import hf_writer
 from tokenmill.formats.locate import DATASET_SUBFOLDER
-from tokenmill.jobs.export import exported_names
 from tokenmill.jobs.run import Run
 from tokenmill.output import PathLike, output_path
 from tokenmill.text.rules import TextRules
@@ -32,7 +31,8 @@ def run_encode(
 ) -> TokenDataset:
     tokenizer, separator, rules = prepare_encoding(run, tokenizer)
     unknown_bytes = tokenizer._definition.model.unknown_bytes
-    with dataset_output(run, output, rules, unknown_bytes) as (stage, corpus):
+    files = hf_writer.files_of(tokenizer._definition)
+    with dataset_output(run, output, rules, files, unknown_bytes) as (stage, corpus):
         hf_writer.write(tokenizer._definition, stage / DATASET_SUBFOLDER)
         encoder, limit = encoder_for(run, tokenizer, separator)
         batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
@@ -93,7 +93,11 @@ def encoder_for(
 
 @contextmanager
 def dataset_output(
-    run: Run, output: PathLike, rules: TextRules, unknown_bytes: bytes = b""
+    run: Run,
+    output: PathLike,
+    rules: TextRules,
+    tokenizer_files: Sequence[str],
+    unknown_bytes: bytes = b"",
 ) -> Iterator[tuple[Path, Corpus]]:
     """The folder to write in, and the corpus, whose languages decide the files' names."""
     folder = output_path(output)
@@ -101,9 +105,7 @@ def dataset_output(
     corpus = run.corpus(rules, unknown_bytes, [folder / name for name in earlier])
     shards = [shard for name in corpus.languages or [""] for shard in shards_of(name).values()]
     names = [name for shard in shards for name in (shard.tokens, shard.offsets)]
-    names += [
-        f"{DATASET_SUBFOLDER}/{name}" for name in (*exported_names(run.recipe), *hf_writer.FILES)
-    ]
+    names += [f"{DATASET_SUBFOLDER}/{name}" for name in tokenizer_files]
     names = [*(n for n in dict.fromkeys(earlier + names) if n != MANIFEST_FILE), MANIFEST_FILE]
     with run.output(folder, names, _is_foreign) as stage:
         yield stage, corpus

@@ -60,7 +60,11 @@ class Run:
     def stored_recipe(self, stages: Sequence[str] | None = None) -> dict[str, Any]:
         """The recipe as plain data, less any secrets in its URLs."""
         shown = [replace(s, inputs=tuple(map(shown_input, s.inputs))) for s in self.recipe.sources]
-        return replace(self.recipe, sources=tuple(shown)).to_dict(stages or self.stages)
+        return replace(
+            self.recipe,
+            sources=tuple(shown),
+            parallel=tuple(map(shown_input, self.recipe.parallel)),
+        ).to_dict(stages or self.stages)
 
     @contextmanager
     def output(

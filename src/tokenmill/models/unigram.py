@@ -75,13 +75,13 @@ def train(training: Training) -> Unigram:
 
 
 def _segments(counts: WordCounts, alphabet: list[str]) -> WordCounts:
-    """Cut words where letters, digits and the rest meet, and around unknown characters.
+    """Cut words where letters meet other characters, and around unknown characters.
 
     No piece spans such a place, and there are far fewer distinct segments than words.
     """
     kinds = np.full(0x110001, 255, np.uint8)
     known = [ord(character) for character in alphabet]
-    kinds[known] = class_table({"letters": 1, "numbers": 2})[known]
+    kinds[known] = class_table({"letters": 1})[known]
     counter, step = _native.WordCounter(), 1 << 18
     for start in range(0, len(counts), step):
         words = counts._words.select(slice(start, start + step))
@@ -177,8 +177,8 @@ class _Pruner:
         self._expected = np.sum(list(parts), axis=0) / self._scale
 
     def _prune(self, size: int) -> None:
-        """A piece's worth is the likelihood that would be lost if others had to spell it."""
-        scores, longer = self._scores(), self._lengths > 1
+        """A piece's worth is what would be lost if others had to spell it."""
+        scores, longer = self._scores() - _COST_OF_A_TOKEN, self._lengths > 1
         worth = np.full(len(scores), np.inf)
         worth[longer] = (
             self._expected[longer] * (scores - self._lattice.alternatives(scores))[longer]
