@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from tokenmill.errors import InputError, reading
@@ -77,11 +78,11 @@ def _download(name: str) -> Path:
     try:
         main = next(filter(None, map(fetch, MAIN_FILES)), None)
         if main:
-            for file in (
-                CONFIG_FILE,
-                VOCAB_FILE if main.name == MERGES_FILE else CHAT_TEMPLATE_FILE,
-            ):
+            for file in (CONFIG_FILE, *[VOCAB_FILE] * (main.name == MERGES_FILE)):
                 fetch(file)
+            # It changes no id, and a mirror may refuse what it lacks instead of saying so.
+            with suppress(errors.LocalEntryNotFoundError):
+                fetch(CHAT_TEMPLATE_FILE)
     except errors.GatedRepoError as error:
         raise InputError(
             f"{name} is gated on the Hugging Face Hub",

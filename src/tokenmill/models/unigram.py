@@ -23,6 +23,8 @@ from tokenmill.text.rules import TextRules
 Floats = NDArray[np.float64]
 
 _SEEDS_PER_TOKEN, _KEPT_PER_ROUND, _EM_STEPS = 16, 0.75, 2
+# In nats. Pruning by likelihood alone needs about 2% more tokens for the same text.
+_COST_OF_A_TOKEN = 5
 _MAX_SEGMENT = 48  # UnigramLattice::kMaxWordCharacters
 # Scores are multiples of this, so that readers with 32-bit floats add them up exactly as we do.
 _SCORE_STEP = 1 / 256
