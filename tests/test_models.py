@@ -324,6 +324,7 @@ def test_published_tokenizers_give_their_own_ids(name, engine, hub_model):
     ours, theirs = tokenmill.load(path), oracle.encoder(path)
     assert ours._engine.name.startswith(engine)
     texts = [*prose(30), *tricky(700), "".join(map(chr, range(1, 0x3100))), "x" * 101]
+    texts += [" ".join(c * n for n in range(1, 70)) for c in "-=*_.0"]  # many paths of equal score
     for text, ids in zip(texts, ours.encode_batch(texts), strict=True):
         assert ids.tolist() == theirs(text), repr(text[:200])
 

@@ -46,3 +46,12 @@ def test_every_models_ids_on_heldout_text(model, heldout):
     theirs = oracle.encoder(trained)
     for text, ids in zip(heldout, trained.encode_batch(heldout), strict=True):
         assert ids.tolist() == theirs(text)
+
+
+@pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "google-t5/t5-small"])
+def test_published_tokenizers_on_heldout_text(name, heldout, hub_model):
+    path, texts = hub_model(name), heldout[::3]
+    ours, theirs = tokenmill.load(path), oracle.encoder(path, parse_specials=True)
+    assert [ids.tolist() for ids in ours.encode_batch(texts, special_text="parse")] == list(
+        map(theirs, texts)
+    )

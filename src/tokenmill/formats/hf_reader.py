@@ -45,7 +45,7 @@ class _Added(msgspec.Struct):
 
 
 class _Model(msgspec.Struct):
-    vocab: dict[str, int] | list[tuple[str, float]]
+    vocab: dict[str, int] | list[tuple[str, msgspec.Raw]]
     merges: list[str | tuple[str, str]] | None = None
     type: str | None = None  # older files have none, so the other fields tell
     unk_token: str | None = None
@@ -113,7 +113,7 @@ def read(path: Path, config: dict[str, Any]) -> Definition:
         rules, model = _read_natively(file, added)
     except UnsupportedError as error:
         rules, model = TextRules(PATTERNS["none"], added=added), TokenizersModel(data, str(error))
-    except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, OverflowError) as error:
         raise InputError(f"it is damaged: {error}", "Copy or download it again.") from error
     definition = with_end_token(Definition(rules, model, (), config, (TOKENIZER_FILE, data)))
     for token in listed.values():
@@ -140,7 +140,7 @@ def _read_natively(file: _File, added: tuple[AddedToken, ...]) -> tuple[TextRule
     if is_byte_level and model.merges is None:
         raise UnsupportedError("its model is byte-level, but not BPE")
     if is_unigram:
-        scores = np.array([score for _, score in model.vocab])  # type: ignore[str-unpack]
+        scores = np.array([_score(bytes(entry[1])) for entry in model.vocab])  # type: ignore[arg-type]
         return rules, Unigram(tokens, scores, _fallback(model, tokens, model.unk_id, rules, True))
     assert isinstance(model.vocab, dict)
     unknown = model.vocab.get(model.unk_token or "")
@@ -158,6 +158,16 @@ def _read_natively(file: _File, added: tuple[AddedToken, ...]) -> tuple[TextRule
     if model.ignore_merges or np.isin(merges, apart).any():
         raise UnsupportedError("it takes whole words, or merges special or byte tokens")
     return rules, CharBpe(tokens, merges, _fallback(model, tokens, unknown, rules, model.fuse_unk))
+
+
+def _score(written: bytes) -> float:
+    """As tokenizers parses it, which may be one bit off. That bit decides between equal paths."""
+    mantissa, _, exponent = written.lower().partition(b"e")
+    whole, _, decimals = mantissa.partition(b".")
+    while decimals and abs(int(whole + decimals)) >= 2**64:
+        decimals = decimals[:-1]
+    digits, power = float(int(whole + decimals)), int(exponent or 0) - len(decimals)
+    return digits * float(f"1e{power}") if power >= 0 else digits / float(f"1e{-power}")
 
 
 def _fallback(

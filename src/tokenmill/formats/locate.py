@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from tokenmill.errors import InputError, reading
@@ -74,15 +73,17 @@ def _download(name: str) -> Path:
             return Path(hf_hub_download(name, file))
         except errors.RemoteEntryNotFoundError:
             return None
+        except errors.LocalEntryNotFoundError as error:
+            # A mirror may answer with a bare 404.
+            if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
+                return None
+            raise
 
     try:
         main = next(filter(None, map(fetch, MAIN_FILES)), None)
         if main:
-            for file in (CONFIG_FILE, *[VOCAB_FILE] * (main.name == MERGES_FILE)):
-                fetch(file)
-            # It changes no id, and a mirror may refuse what it lacks instead of saying so.
-            with suppress(errors.LocalEntryNotFoundError):
-                fetch(CHAT_TEMPLATE_FILE)
+            fetch(CONFIG_FILE)
+            fetch(VOCAB_FILE if main.name == MERGES_FILE else CHAT_TEMPLATE_FILE)
     except errors.GatedRepoError as error:
         raise InputError(
             f"{name} is gated on the Hugging Face Hub",
