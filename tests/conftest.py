@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ os.environ |= {
     "TOKENIZERS_PARALLELISM": "false",
 }
 
+import huggingface_hub.constants  # noqa: F401  # now, before a test points HF_ENDPOINT elsewhere
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -26,6 +28,12 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hears_ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
