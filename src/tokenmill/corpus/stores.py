@@ -29,7 +29,7 @@ class Store(ABC):
 
     def read(self, start: int, stop: int) -> bytes:
         """Exactly these bytes, from any thread."""
-        raise NotImplementedError
+        raise io.UnsupportedOperation("this store can only be read in order")
 
     def read_all(self, size: int) -> bytes:
         with self.open() as stream:

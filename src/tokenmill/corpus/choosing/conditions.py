@@ -1,6 +1,7 @@
 """Conditions on fields. As in SQL, a test of a missing value is neither true nor false."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,16 +38,16 @@ def parse_number(text: bytes) -> int | float:
         return float(text)
 
 
-class Condition:
-    def evaluate(self, records: Records) -> Verdicts:
-        raise NotImplementedError
+class Condition(ABC):
+    @abstractmethod
+    def evaluate(self, records: Records) -> Verdicts: ...
 
     def outcomes(self, bounds: Mapping[str, Bounds]) -> tuple[bool, bool]:
         """Whether it can be true, and whether false, for values that lie within these bounds."""
         return True, True
 
-    def leaves(self) -> Iterator["Test | IsNull"]:
-        raise NotImplementedError
+    @abstractmethod
+    def leaves(self) -> Iterator["Test | IsNull"]: ...
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
