@@ -1,0 +1,44 @@
+"""Which letters are vowels, and the three parts of a syllable."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+# Base letters: an accented vowel decomposes to one of these.
+_LATIN_VOWELS = "aeiouyæøœıəǝɛɔɨʉ"
+_GREEK_VOWELS = "αεηιουω"
+_CYRILLIC_VOWELS = "аеиоуыэюяієәөүұӕѣѵ"
+_VOWELS = frozenset(_LATIN_VOWELS + _GREEK_VOWELS + _CYRILLIC_VOWELS)
+_SEMIVOWELS = tuple(unicodedata.normalize("NFD", letter) for letter in "йў")
+
+
+def split_letters(text: str) -> Sequence[str]:
+    """The letters of a text, each with the combining marks that follow it."""
+    if text.isalpha():
+        return text
+    starts = [i for i, char in enumerate(text) if i == 0 or unicodedata.category(char)[0] != "M"]
+    return [text[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False)]
+
+
+@lru_cache(maxsize=4096)
+def is_vowel(letter: str) -> bool:
+    """Whether a letter of either case, with any marks, is a Latin, Greek or Cyrillic vowel."""
+    # Only the first mark can matter, and normalizing a pile of them takes quadratic time.
+    decomposed = unicodedata.normalize("NFD", letter[:2].lower())
+    return decomposed[:1] in _VOWELS and not decomposed.startswith(_SEMIVOWELS)
+
+
+def parts(syllable: str) -> tuple[str, str, str]:
+    """The onset, nucleus and coda of a lower-cased syllable.
+
+    The nucleus is the first run of vowels, so `make` is `m`, `a`, `ke`. With no vowel, everything
+    is onset.
+    """
+    letters = split_letters(syllable)
+    start = 0
+    while start < len(letters) and not is_vowel(letters[start]):
+        start += 1
+    end = start
+    while end < len(letters) and is_vowel(letters[end]):
+        end += 1
+    return "".join(letters[:start]), "".join(letters[start:end]), "".join(letters[end:])
