@@ -1,7 +1,6 @@
 """Which letters are vowels, and the three parts of a syllable."""
 
 import unicodedata
-from collections.abc import Sequence
 from functools import lru_cache
 
 # Base letters: an accented vowel decomposes to one of these.
@@ -12,10 +11,10 @@ _VOWELS = frozenset(_LATIN_VOWELS + _GREEK_VOWELS + _CYRILLIC_VOWELS)
 _SEMIVOWELS = tuple(unicodedata.normalize("NFD", letter) for letter in "йў")
 
 
-def split_letters(text: str) -> Sequence[str]:
+def split_letters(text: str) -> list[str]:
     """The letters of a text, each with the combining marks that follow it."""
     if text.isalpha():
-        return text
+        return list(text)
     starts = [i for i, char in enumerate(text) if i == 0 or unicodedata.category(char)[0] != "M"]
     return [text[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False)]
 

@@ -6,65 +6,87 @@ Every repeat in them is bounded, which keeps the pieces short and the time linea
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import TypeVar
 
 from tokenmill.models.syllables.letters import is_vowel, split_letters
+
+_Letters = TypeVar("_Letters", str, list[str])
 
 _V = "[aeiouy]"
 _C = "[^aeiouy]"
 
-# Looks back from just after an e, and is true where that e is not sounded.
+# True just after an e that is not sounded. A word's first vowel is never asked.
 _SILENT_E = rf"""
-    (?<={_C}e) (?<![^aeiouylrw]le) (?<![^aeiouyr]re)
-    (?: $
-      | d (?<![td]ed) $
-      | s (?<![cgsxz]es) (?<![cs]hes) $
-      | (?:ly|ments?|ful|less|ness)
+    (?: (?<={_C}e) | (?<=[gq]ue) )
+    (?<![^aeiouylrw]le) (?<![^aeiouyr]re)                   # not in ta-ble, a-cre
+    (?: $                                                   # make, league
+      | d (?<![td]ed) $                                     # named, but wan-ted
+      | s (?<![cgsxz]es) (?<![cs]hes) $                     # names, but pla-ces
+      | ly | ments?$ | ful | less | ness | ship | some      # late-ly
+      | (?<=[aiou]{_C}e)                                    # life-boat, some-thing
+        (?: [bfhkpw] | ty$ | s?m[ae]n$ | thing | time | line | land )
     )
 """
 
-# Looks both ways from between two vowels, and is true where they are sounded apart.
-_HIATUS = r"""
-    ing
-  | (?<=i) (?<![cstx]i) [aou]
-  | (?<=u) [ao]
-  | (?<=e) o
-  | (?<=y) (?!e[sd]?$)
+# True between two vowels that are sounded apart.
+_HIATUS = rf"""
+    i (?: ng | sm | c$ )                                    # be-ing, he-ro-ic
+  | (?<=i) (?: at | um | ol                                 # as-so-ci-ate, cal-ci-um
+             | (?<!.[cgstx]i) (?<![cs]hi) (?<!lli)          # not in na-tion, fa-shion, mil-lion
+               (?: [au] | o (?!(?<=[nv]io)[nr]) )           # me-di-a, ra-di-o, but u-nion
+             | et | (?<![ct]i) en[ct] | (?<=^sci) e         # qui-et, cli-ent, but pa-tient
+             | (?<=...i) e (?:rs?|st) $ )                   # hap-pi-er, but pier
+  | (?<=u) (?: [ao] | e[lnt] | i (?:d|n|ty) )               # du-al, flu-ent, ru-in
+  | (?<=e) (?: o (?<!.geo) (?!p) | um                       # vi-de-o, but sur-geon, peo-ple
+             | (?<={_V}[^aeiouycs]e) an?s?$                 # i-de-a, but sea, o-cean
+             | (?<=re) a (?: ct | li | (?<=crea)t[eio] )    # re-act, cre-ate
+             | (?<=^re) (?: u | in[^s] ) )                  # re-use, re-in-force
+  | (?<=o) (?: e[mtv] | (?<=^co) o[pr].... )                # po-em, co-or-di-nate
+  | (?<=y) (?! e[ds]?$ )                                    # play-er, but played
 """
 
-# Vowel letters that stand for a consonant.
-_GLIDE = rf"""
-    u (?<=[qg]u) (?={_V})
-  | y (?<=^y) (?={_V})
-"""
+# True just after a vowel letter that stands for a consonant, as in quick, guess and yes.
+_GLIDE = rf"(?: (?<=[gq]u) | (?<=^y) ) (?={_V})"
 
+# What may stand before the vowel of a later syllable. Inside a word, sl, sm and sn are mostly cut
+# in two (dis-miss, fa-mous-ly).
 _ONSET = r"""
-    s?(?:[cp][lr]?|tr?|qu) | [bfg][lr] | (?:d|th|ph|ch)r | s[klmnw] | s?ch | [pstw]h
-  | [bdfgjlmnrsvwz] | (?<!c)k | (?<!g)h | [dfgkptz]le
+    s?(?:[cp][lr]?|tr?|qu) | [bf][lr] | (?:[dg]|[cpt]h)r | s[kw] | s?ch | [pstw]h | gu(?=[aeio])
+  | [bdfgjlmnrsvz]
+  | (?<!c)k | (?<!g)h | gl(?!(?<=ngl)y)                     # chick-en, high-er, strong-ly
+  | w (?! (?<=[aeo]w) (?:e[dlr]|ing) )                      # a-way, but pow-er
+  | [dktz]l (?= e[ds]?$ | ing )                             # lit-tle
 """
+
+_SOUNDED_VOWEL = rf"(?: [aioy] | e(?!{_SILENT_E}) | u(?!{_GLIDE}) )"
+_SYLLABIC_M = rf"(?<={_V}) (?:s|th)ms?$"  # pri-sm, rhy-thm
 
 _ENGLISH_SYLLABLE = re.compile(
     rf"""
-    {_C}{{0,4}}+ (?:{_GLIDE})?
+    {_C}{{0,4}}+ (?:[uy]{_GLIDE})?
     {_V} (?: (?={_V}) (?!{_HIATUS}) . ){{0,3}}+
-    (?: .{{0,7}}? (?= $ | (?:{_ONSET})? (?: [aiouy] | e(?!{_SILENT_E}) ) ) | {_C}{{0,4}} )
-    | .
+    # The shortest coda leaves the longest onset to the next syllable.
+    (?: .{{0,7}}? (?= $ | (?:{_ONSET})?{_SOUNDED_VOWEL} | {_SYLLABIC_M} ) | {_C}{{0,4}} )
+    | {_SYLLABIC_M}
+    | .  # with no vowel in reach, letters are read out one by one
     """,
     re.VERBOSE,
 )
 
 # Other words are matched as a string of these kinds, one for each letter.
 _VOWEL = "a"
-_LONE_VOWEL = "я"  # Cyrillic: a syllable even beside another vowel
+_LONE_VOWEL = "A"  # Cyrillic: a syllable even beside another vowel
 _OBSTRUENT = "t"
 _LIQUID = "r"
 _AITCH = "h"
-_CLOSER = "ь"  # belongs with the letter before it
+_CLOSER = "j"  # belongs with the letter before it
 _OTHER_CONSONANT = "n"
-_STANDS_ALONE = "字"
+_STANDS_ALONE = "x"  # a letter of any other script
 
 _CONSONANT_KINDS = {
-    **dict.fromkeys("bcdfgkptβγδθκπτφχбвгдкптфх", _OBSTRUENT),
+    **dict.fromkeys("bcdfgkptvβγδθκπτφχбвгдкптфх", _OBSTRUENT),
     **dict.fromkeys("lrłλρлр", _LIQUID),
     **dict.fromkeys("ьъиу", _CLOSER),  # и and у are here as the bases of й and ў
     "h": _AITCH,
@@ -75,7 +97,7 @@ _OTHER_SYLLABLE = re.compile(
     rf"""
     {_CONSONANT}{{0,5}}+ (?: {_VOWEL}{{1,4}}+ | {_LONE_VOWEL} )
     (?: {_CONSONANT}{{0,6}}?
-        (?= (?: {_OBSTRUENT}{_AITCH}?{_LIQUID} | (?!{_CLOSER}){_CONSONANT}[{_AITCH}{_CLOSER}]? )?
+        (?= (?: {_OBSTRUENT}{_AITCH}?{_LIQUID} | (?!{_CLOSER}){_CONSONANT}{_AITCH}? )?
             [{_VOWEL}{_LONE_VOWEL}] )
       | {_CONSONANT}{{0,6}} )
     | .
@@ -90,14 +112,25 @@ def syllabify(word: str) -> list[str]:
     if lowered.isascii():
         syllables = _ENGLISH_SYLLABLE.findall(lowered)
         return syllables if lowered == word else _cut_like(syllables, word)
+    if word.isalpha():
+        return _cut_like(_match_kinds(word), word)
     letters = split_letters(word)
-    kinds = "".join(map(_kind, letters))
-    return ["".join(letters[m.start() : m.end()]) for m in _OTHER_SYLLABLE.finditer(kinds)]
+    return ["".join(piece) for piece in _cut_like(_match_kinds(letters), letters)]
 
 
-def _cut_like(syllables: list[str], word: str) -> list[str]:
-    end = 0
-    return [word[end : (end := end + len(syllable))] for syllable in syllables]
+def _match_kinds(letters: Sequence[str]) -> list[str]:
+    return _OTHER_SYLLABLE.findall("".join(map(_kind, letters)))
+
+
+def _cut_like(syllables: list[str], letters: _Letters) -> list[_Letters]:
+    """Cut letters into pieces as long as the syllables."""
+    pieces = []
+    start = 0
+    for syllable in syllables:
+        end = start + len(syllable)
+        pieces.append(letters[start:end])
+        start = end
+    return pieces
 
 
 @lru_cache(maxsize=1 << 14)
