@@ -10,16 +10,19 @@
 #include <chrono>
 #include <stdexcept>
 
+#include "batch_encoder.h"
 #include "bpe_segmenter.h"
 #include "bpe_trainer.h"
 #include "class_splitter.h"
 #include "digest_set.h"
 #include "json_records.h"
+#include "packing.h"
 #include "pattern_splitter.h"
 #include "piece_segmenters.h"
 #include "regex_splitter.h"
 #include "rewriter.h"
 #include "token_finder.h"
+#include "trailing_splitter.h"
 #include "unigram_lattice.h"
 #include "word_counter.h"
 #include "word_encoder.h"
@@ -158,7 +161,12 @@ void bind_text(nb::module_& m) {
            [](DigestSet& self, const Array<uint64_t>& halves) {
              return to_numpy(without_gil([&] { return self.add(view(halves)); }));
            })
-      .def("take_back", &DigestSet::take_back);
+      .def("take_back", &DigestSet::take_back)
+      .def("__len__", &DigestSet::size)
+      .def("drain", [](DigestSet& self) { return to_numpy(self.drain()); });
+  m.def("best_fit", [](const Array<int64_t>& lengths, int64_t capacity) {
+    return to_numpy(without_gil([&] { return best_fit(view(lengths), capacity); }));
+  });
   nb::class_<TokenFinder>(m, "TokenFinder")
       .def("__init__", [](TokenFinder* self,
                           nb::handle spellings) { new (self) TokenFinder(HeldSpans(spellings)); })
@@ -263,6 +271,10 @@ void bind_splitters(nb::module_& m) {
       .def("__init__", [](ClassSplitter* self, const Array<uint8_t>& classes) {
         new (self) ClassSplitter(view(classes));
       });
+  nb::class_<TrailingSplitter, Splitter>(m, "TrailingSplitter")
+      .def("__init__", [](TrailingSplitter* self, const Array<uint8_t>& letters) {
+        new (self) TrailingSplitter(view(letters));
+      });
   nb::class_<RegexSplitter, Splitter>(m, "RegexSplitter")
       .def(
           "__init__",
@@ -286,6 +298,8 @@ void bind_training(nb::module_& m) {
              require(words.size() == counts.size(), "each word needs a count");
              without_gil([&] { self.add(words, view(counts)); });
            })
+      .def_prop_ro("memory",
+                   [](WordCounter& self) { return without_gil([&] { return self.memory(); }); })
       .def("finish", [](WordCounter& self) {
         WordCounter::Words words = without_gil([&] { return self.finish(); });
         return nb::make_tuple(to_numpy(std::move(words.bytes)), to_numpy(std::move(words.offsets)),
@@ -315,22 +329,51 @@ void bind_training(nb::module_& m) {
       "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a);
 }
 
+template <class Encoder>
+nb::tuple encode_texts(Encoder& encoder, nb::handle spans, const Array<int64_t>& follows) {
+  HeldSpans texts(spans);
+  require(texts.size() == follows.size(), "each text needs an id to follow it, or -1");
+  std::vector<int64_t> ends(texts.size());
+  auto ids = without_gil([&] { return encoder.encode(texts, view(follows), ends.data()); });
+  ids.reserve(1);
+  auto* data = ids.data();
+  size_t size = ids.size;
+  return nb::make_tuple(to_numpy(data, size, std::move(ids)), to_numpy(std::move(ends)));
+}
+
+BatchEncoder::Answer ask_model(nb::handle model, std::span<const Text> words) {
+  nb::gil_scoped_acquire acquire;
+  nb::list asked;
+  for (Text word : words) asked.append(nb::bytes(word.data(), word.size()));
+  nb::object answer = model(asked);
+  auto ids = nb::cast<Array<uint32_t>>(answer[0]);
+  auto offsets = nb::cast<Array<int64_t>>(answer[1]);
+  require(offsets.size() == words.size() + 1 && std::ranges::is_sorted(view(offsets)) &&
+              offsets(0) == 0 && size_t(offsets(words.size())) == ids.size(),
+          "each word needs its ids");
+  require(
+      std::ranges::all_of(view(ids), [](uint32_t id) { return id < BatchEncoder::kPlaceholder; }),
+      "an id is too large");
+  return {{ids.data(), ids.data() + ids.size()}, {offsets.data(), offsets.data() + offsets.size()}};
+}
+
+void bind_batch_encoder(nb::module_& m) {
+  nb::class_<BatchEncoder>(m, "BatchEncoder")
+      .def(
+          "__init__",
+          [](BatchEncoder* self, const Splitter& splitter, nb::handle model) {
+            new (self) BatchEncoder(splitter, std::bind_front(ask_model, model));
+          },
+          nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
+      .def("encode", encode_texts<BatchEncoder>);
+}
+
 template <class Id>
 void bind_encoder(nb::module_& m, const char* name) {
   nb::class_<WordEncoder<Id>>(m, name)
       .def(nb::init<const Splitter&, const Segmenter&>(), nb::keep_alive<1, 2>(),
            nb::keep_alive<1, 3>())
-      .def("encode",
-           [](WordEncoder<Id>& self, nb::handle spans, const Array<int64_t>& follows) {
-             HeldSpans texts(spans);
-             require(texts.size() == follows.size(), "each text needs an id to follow it, or -1");
-             std::vector<int64_t> ends(texts.size());
-             auto ids = without_gil([&] { return self.encode(texts, view(follows), ends.data()); });
-             ids.reserve(1);
-             Id* data = ids.data();
-             size_t size = ids.size;
-             return nb::make_tuple(to_numpy(data, size, std::move(ids)), to_numpy(std::move(ends)));
-           })
+      .def("encode", encode_texts<WordEncoder<Id>>)
       .def("encode_one", [](WordEncoder<Id>& self, const nb::bytes& bytes) {
         Text text = to_text(bytes);
         int64_t start = 0, end = text.size(), follow = -1, count;
@@ -369,6 +412,7 @@ void bind_encoding(nb::module_& m) {
                                           HeldSpans(parts), fused);
           },
           nb::keep_alive<1, 2>());
+  bind_batch_encoder(m);
   bind_encoder<uint16_t>(m, "WordEncoder16");
   bind_encoder<uint32_t>(m, "WordEncoder32");
 }

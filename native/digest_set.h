@@ -33,6 +33,19 @@ class DigestSet {
     for (; count && !latest_.empty(); --count, --size_, latest_.pop_back()) *latest_.back() = {};
   }
 
+  size_t size() const { return size_; }
+
+  // Hands over the halves of all digests, the second made odd, and leaves the set empty.
+  std::vector<uint64_t> drain() {
+    std::vector<uint64_t> halves;
+    halves.reserve(2 * size_);
+    for (const Digest& digest : slots_) {
+      if (digest.high) halves.insert(halves.end(), {digest.low, digest.high});
+    }
+    *this = {};
+    return halves;
+  }
+
  private:
   struct Digest {
     uint64_t low, high;  // `high` is odd in a slot that is taken

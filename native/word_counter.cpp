@@ -61,6 +61,18 @@ void WordCounter::Shard::move_to(Words& words) {
   used_ = bytes_ = 0;
 }
 
+size_t WordCounter::Shard::memory() {
+  std::lock_guard lock(mutex_);
+  return slots_.size() * sizeof(Slot) + long_words_.capacity() * sizeof(LongWord) +
+         long_bytes_.capacity();
+}
+
+size_t WordCounter::memory() {
+  size_t bytes = 0;
+  for (Shard& shard : shards_) bytes += shard.memory();
+  return bytes;
+}
+
 inline void WordCounter::spill(Cache& cache, const Slot& slot, const uint8_t* long_word) {
   constexpr size_t kSpillsPerLock = 512;
   size_t shard = slot.key.hash() >> (64 - kShardBits);

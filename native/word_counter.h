@@ -26,6 +26,8 @@ class WordCounter {
   void add(const Spans& words, std::span<const uint64_t> counts);
   // Hands over the words, in no particular order, and leaves the counter empty.
   Words finish();
+  // The bytes that the shared table takes.
+  size_t memory();
 
  private:
   static constexpr int kShardBits = 6;
@@ -43,6 +45,7 @@ class WordCounter {
    public:
     void add(std::span<const Spill> spills);
     void move_to(Words& words);
+    size_t memory();
     size_t words() const { return used_; }
     size_t bytes() const { return bytes_; }
 

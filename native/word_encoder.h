@@ -26,6 +26,10 @@ class IdBuffer {
     }
     return data() + size;
   }
+  void push_back(Id id) {
+    *reserve(1) = id;
+    ++size;
+  }
 
  private:
   std::unique_ptr<Id[]> data_;
@@ -36,7 +40,35 @@ class IdBuffer {
 template <class Id>
 class WordCache {
  public:
-  void encode(WordGroups& groups, const Segmenter& segmenter, IdBuffer<Id>& ids) {
+  IdBuffer<Id> encode(const Splitter& splitter, const Segmenter& segmenter, const Spans& texts,
+                      std::span<const int64_t> follows, int64_t* ends) {
+    IdBuffer<Id> ids;
+    size_t bytes = 0;
+    for (size_t i = 0; i < texts.size(); ++i) bytes += texts[i].size();
+    ids.reserve(bytes / 2 + texts.size());
+    for (size_t i = 0; i < texts.size(); ++i) {
+      WordGroups groups(splitter, texts[i], texts.limit());
+      encode_words(groups, segmenter, ids);
+      if (follows[i] >= 0) ids.push_back(follows[i]);
+      ends[i] = ids.size;
+      check_interrupt_at(i);
+    }
+    return ids;
+  }
+
+  // Replaces the ids of a word, if it is still remembered.
+  void correct(Text word, std::span<const Id> ids) {
+    WordKey key = WordKey::of(word.data(), word.size(), word.data() + word.size());
+    Bucket& bucket = buckets_[key.hash() & (buckets_.size() - 1)];
+    for (Slot* slot : {&bucket.recent, &bucket.other}) {
+      if (slot->key != key) continue;
+      slot->key = {};
+      if (std::max(word.size(), ids.size()) <= kMaxCachedBytes) remember(*slot, key, word, ids);
+    }
+  }
+
+ private:
+  void encode_words(WordGroups& groups, const Segmenter& segmenter, IdBuffer<Id>& ids) {
     WordKey keys[kGroupCapacity];
     Bucket* homes[kGroupCapacity];
     while (size_t size = groups.next()) {
@@ -64,7 +96,6 @@ class WordCache {
     }
   }
 
- private:
   static constexpr size_t kValueBytes = 16, kInlineIds = kValueBytes / sizeof(Id) - 1;
   static constexpr size_t kGroupIds = kGroupCapacity * (kInlineIds + 1);
   static constexpr size_t kMaxBuckets = 1 << 18, kMaxCachedBytes = 512;
@@ -152,21 +183,8 @@ class WordEncoder {
   // After each text comes its id in `follows`, unless that is negative. `ends` gets the number of
   // ids up to and including each text.
   IdBuffer<Id> encode(const Spans& texts, std::span<const int64_t> follows, int64_t* ends) {
-    IdBuffer<Id> ids;
-    size_t bytes = 0;
-    for (size_t i = 0; i < texts.size(); ++i) bytes += texts[i].size();
-    ids.reserve(bytes / 2 + texts.size());
     auto cache = caches_.borrow();
-    for (size_t i = 0; i < texts.size(); ++i) {
-      WordGroups groups(splitter_, texts[i], texts.limit());
-      cache->encode(groups, segmenter_, ids);
-      if (follows[i] >= 0) {
-        *ids.reserve(1) = follows[i];
-        ++ids.size;
-      }
-      ends[i] = ids.size;
-      check_interrupt_at(i);
-    }
+    IdBuffer<Id> ids = cache->encode(splitter_, segmenter_, texts, follows, ends);
     caches_.give_back(std::move(cache));
     return ids;
   }

@@ -18,8 +18,8 @@ from hypothesis import HealthCheck, settings
 import tokenmill
 from samples import prose
 from stand_in_hub import StandInHub
+from tokenmill import retry
 from tokenmill.corpus import reader
-from tokenmill.corpus.remote import retry
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -11,7 +11,7 @@ import twins
 from samples import files_in, json_lines, write
 from tokenmill import InputError, TokenDataset, UsageError
 from tokenmill.corpus import reader
-from tokenmill.dataset import hashing, parts, writer
+from tokenmill.dataset import hashing, parts, recorder
 
 
 def stored_documents(folder, split):
@@ -62,7 +62,7 @@ def test_build_is_train_then_encode_even_from_an_iterator(documents, small_units
 
 
 def test_a_hash_of_the_text_chooses_the_split(tokenizer, documents, small_units, monkeypatch):
-    for module in (parts, writer):
+    for module in (parts, recorder):
         monkeypatch.setattr(module, "DECIDING_BYTES", 600)
     texts = documents + ["".join(documents[i : i + 9]) for i in range(40)]
     tokenmill.encode(texts=texts, tokenizer=tokenizer, output="out", val_fraction=0.25)
@@ -101,7 +101,7 @@ def test_the_manifest_holds_the_recipe_and_no_settings(documents):
     dataset = tokenmill.build("a.jsonl", "out", vocab_size="0.5k", workers=3, overwrite=True)
     manifest = json.loads(Path("out/manifest.json").read_text())
     assert manifest == dataset.manifest
-    assert (manifest["format"], manifest["version"]) == ("tokenmill-dataset", 1)
+    assert (manifest["format"], manifest["version"]) == ("tokenmill-dataset", 2)
     assert manifest["tokenizer"]["fingerprint"] == tokenmill.load("out").fingerprint
     assert manifest["counts"]["bytes"] == len("".join(documents).encode())
     assert (manifest["counts"]["documents"], manifest["counts"]["skipped"]) == (300, {"empty": 1})
@@ -128,7 +128,7 @@ def test_a_dataset_is_a_picklable_sequence(tokenizer, documents):
         ("train.bin", lambda data: data[:-2], "the manifest says"),
         ("manifest.json", lambda data: data[:200], "damaged"),
         ("manifest.json", lambda data: b"{}", "not a finished data set"),
-        ("manifest.json", lambda data: data.replace(b'"version": 1', b'"version": 99'), "Upgrade"),
+        ("manifest.json", lambda data: data.replace(b'"version": 2', b'"version": 99'), "Upgrade"),
         (
             "tokenizer/tokenizer.json",
             lambda data: data.replace(b"<|pad|>", b"<|pod|>"),

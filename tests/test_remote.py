@@ -13,8 +13,7 @@ import tokenmill
 from containers import FORMATS, jsonl, parquet, zipped
 from samples import files_in, read, write
 from stand_in_hub import StandInHub
-from tokenmill import InputError, UsageError
-from tokenmill.corpus.remote import retry
+from tokenmill import InputError, UsageError, retry
 
 
 @pytest.fixture(scope="module")

@@ -50,6 +50,13 @@ class DigestSet:
     def take_back(self, count: int) -> None:
         """Forget the last `count` new digests of the latest `add`."""
 
+    def __len__(self) -> int: ...
+    def drain(self) -> NDArray[np.uint64]:
+        """The halves of all digests, the second made odd. The set is left empty."""
+
+def best_fit(lengths: _Offsets, capacity: int) -> _Offsets:
+    """The row of each length in turn: the fullest that has room, or else a new one."""
+
 class TokenFinder:
     def __init__(self, spellings: _Spans) -> None: ...
     def find(self, texts: _Spans) -> _Offsets:
@@ -85,6 +92,9 @@ class PatternSplitter(Splitter):
 class ClassSplitter(Splitter):
     def __init__(self, classes: _Bytes) -> None: ...
 
+class TrailingSplitter(Splitter):
+    def __init__(self, letters: _Bytes) -> None: ...
+
 class RegexSplitter(Splitter):
     def __init__(self, owner: object, addresses: Sequence[int]) -> None:
         """Takes the addresses of `Oniguruma` in regex_splitter.h, and keeps `owner` alive."""
@@ -93,6 +103,8 @@ class WordCounter:
     def __init__(self) -> None: ...
     def count(self, splitter: Splitter, texts: _Spans) -> None: ...
     def add(self, words: _Spans, counts: NDArray[np.uint64]) -> None: ...
+    @property
+    def memory(self) -> int: ...
     def finish(self) -> tuple[_Bytes, _Offsets, NDArray[np.uint64]]:
         """The words' bytes, offsets and counts, once all other calls have returned."""
 
@@ -151,3 +163,12 @@ class WordEncoder16:
     def encode_one(self, text: bytes) -> list[int]: ...
 
 class WordEncoder32(WordEncoder16): ...
+
+class BatchEncoder:
+    def __init__(
+        self,
+        splitter: Splitter,
+        model: Callable[[list[bytes]], tuple[NDArray[np.uint32], _Offsets]],
+    ) -> None:
+        """`model` gives the ids, below 2^31, and offsets of the words that the cache lacks."""
+    def encode(self, texts: _Spans, follows: _Offsets) -> tuple[NDArray[Any], _Offsets]: ...

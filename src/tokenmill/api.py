@@ -15,7 +15,9 @@ from tokenmill.jobs.export import run_export
 from tokenmill.jobs.run import Inputs, Run, Texts
 from tokenmill.jobs.show import show_dataset, show_text
 from tokenmill.jobs.train import Counts, run_train
+from tokenmill.jobs.verify import run_verify
 from tokenmill.output import PathLike
+from tokenmill.progress import Progress
 from tokenmill.terminal.bars import terminal_progress
 from tokenmill.terminal.report import print_summary
 from tokenmill.token_arrays import TokenArrays
@@ -33,6 +35,7 @@ __all__ = [
     "load",
     "show",
     "train",
+    "verify",
 ]
 
 
@@ -96,6 +99,12 @@ def export(
     """Write a tokenizer in another format, and return the notes on using it there."""
     loaded = tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer)
     return run_export(loaded, to, output, copies, overwrite).notes
+
+
+def verify(folder: PathLike) -> None:
+    """Check a data set's files. An InputError names each that is damaged."""
+    for message in run_verify(folder, Progress()).warnings:
+        warnings.warn(message, TokenmillWarning, stacklevel=2)
 
 
 def show(

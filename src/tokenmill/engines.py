@@ -11,8 +11,10 @@ from tokenmill import _native
 from tokenmill.errors import InputError
 from tokenmill.formats.definition import Definition
 from tokenmill.models.library import LibraryModel
+from tokenmill.models.model import NativeModel
+from tokenmill.models.syllables.model import RowMaker, Syllables
 from tokenmill.spans import Spans, offsets_of
-from tokenmill.text.rules import NO_TOKEN
+from tokenmill.text.rules import NO_TOKEN, Pieces
 from tokenmill.text.spacing import Spacing
 from tokenmill.token_arrays import Ids, TokenArrays
 
@@ -33,6 +35,10 @@ class Engine(ABC):
     def encode_one(self, text: bytes) -> list[int]:
         return list(self.encode(Spans.of([text]), False).ids.tolist())
 
+    def token(self, token_id: int) -> Ids:
+        """One token, as `encode` gives it."""
+        return np.array([token_id])
+
     @abstractmethod
     def decode(self, ids: Ids) -> bytes:
         """All ids are known to be in use."""
@@ -41,16 +47,31 @@ class Engine(ABC):
 def engine_for(definition: Definition) -> Engine:
     if isinstance(definition.model, LibraryModel):
         return _LibraryEngine(definition.model, definition.dtype)
-    return _NativeEngine(definition)
+    if isinstance(definition.model, Syllables):
+        return _SyllableEngine(definition, definition.model)
+    assert isinstance(definition.model, NativeModel)
+    return _NativeEngine(definition, definition.model)
+
+
+def _encode_pieces(
+    encoder: _native.WordEncoder16 | _native.BatchEncoder,
+    pieces: Pieces,
+    added: list[int],
+    separator: int | None,
+) -> TokenArrays:
+    # NO_TOKEN is -1, so a document's last piece picks the last entry.
+    follows = np.array([*added, NO_TOKEN if separator is None else separator])
+    ids, ends = encoder.encode(pieces.texts, follows[pieces.follows])
+    return TokenArrays(ids, np.append(0, ends[pieces.follows == NO_TOKEN]))
 
 
 class _NativeEngine(Engine):
     name = "native"
 
-    def __init__(self, definition: Definition) -> None:
-        self._definition, self._rules = definition, definition.rules
+    def __init__(self, definition: Definition, model: NativeModel) -> None:
+        self._definition, self._rules, self._model = definition, definition.rules, model
         kind = _native.WordEncoder16 if definition.dtype.itemsize == 2 else _native.WordEncoder32
-        self._encoder = kind(self._rules.splitter, definition.model.segmenter(self._rules))
+        self._encoder = kind(self._rules.splitter, model.segmenter(self._rules))
 
     @cached_property
     def _added_ids(self) -> list[int]:
@@ -64,10 +85,7 @@ class _NativeEngine(Engine):
         resumes: bool = False,
     ) -> TokenArrays:
         pieces = self._rules.pieces(documents, parse_specials, resumes)
-        # NO_TOKEN is -1, so a document's last piece picks the last entry.
-        follows = np.array([*self._added_ids, NO_TOKEN if separator is None else separator])
-        ids, ends = self._encoder.encode(pieces.texts, follows[pieces.follows])
-        return TokenArrays(ids, np.append(0, ends[pieces.follows == NO_TOKEN]))
+        return _encode_pieces(self._encoder, pieces, self._added_ids, separator)
 
     def encode_one(self, text: bytes) -> list[int]:
         return (
@@ -76,7 +94,7 @@ class _NativeEngine(Engine):
 
     @cached_property
     def _bytes_of_ids(self) -> Spans:
-        known, tokens = self._definition.model.decoded(self._rules), self._definition.tokens
+        known, tokens = self._model.decoded(self._rules), self._definition.tokens
         padding = (0, len(tokens) - len(known))
         table = Spans(known.data, np.pad(known.starts, padding), np.pad(known.ends, padding))
         return table.replace(
@@ -95,6 +113,34 @@ class _NativeEngine(Engine):
             begins[0] = True
             pieces.starts[begins & (pieces.data[pieces.starts] == ord(" "))] += 1
         return pieces.joined()
+
+
+class _SyllableEngine(Engine):
+    name = "native, with syllables from Python"
+
+    def __init__(self, definition: Definition, model: Syllables) -> None:
+        self._rules, self._model, self._code_of = definition.rules, model, model.analyser.code_of
+        self._encoder = _native.BatchEncoder(self._rules.splitter, model.analyser.analyse)
+        self._added = [self._code_of(token.content) for token in self._rules.added]
+        self._rows_of = RowMaker(model, definition.dtype)
+
+    def encode(
+        self,
+        documents: Spans,
+        parse_specials: bool,
+        separator: int | None = None,
+        resumes: bool = False,
+    ) -> TokenArrays:
+        pieces = self._rules.pieces(documents, parse_specials, resumes)
+        last = None if separator is None else self._code_of(self._model.tokens[separator])
+        codes = _encode_pieces(self._encoder, pieces, self._added, last)
+        return TokenArrays(self._rows_of(codes.ids), codes.offsets)
+
+    def token(self, token_id: int) -> Ids:
+        return self._rows_of(np.array([self._code_of(self._model.tokens[token_id])], np.uint32))
+
+    def decode(self, ids: Ids) -> bytes:
+        return self._model.decode(ids)
 
 
 class _LibraryEngine(Engine):

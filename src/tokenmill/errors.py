@@ -32,6 +32,10 @@ class OutputError(TokenmillError):
     """Output that cannot be written, or may not be replaced."""
 
 
+class ClusterError(TokenmillError):
+    """A scheduler or a worker that cannot do its part."""
+
+
 class TokenmillWarning(UserWarning):
     """A job that succeeded, but not quite as asked."""
 

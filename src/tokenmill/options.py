@@ -52,6 +52,7 @@ class Option:
         """The value in this option's type, from Python or from the command line's text."""
         import msgspec
 
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
         value = self._spread(value) if self.repeats else value
         if value == "none" and self.default is None and self.none_unsets:
             return None

@@ -14,6 +14,15 @@ class Probe:
     ids: list[int]
 
 
+@dataclass(frozen=True)
+class TableSize:
+    """One vocabulary of the syllable model."""
+
+    seen: int
+    size: int  # reserved ids included
+    coverage: float  # the share of occurrences that have an entry
+
+
 @dataclass
 class Summary:
     command: str
@@ -29,6 +38,7 @@ class Summary:
     vocab_shares: dict[str, float] | None = None
     vocab_size: int | None = None
     special_tokens: dict[str, int] | None = None
+    tables: dict[str, TableSize] = field(default_factory=dict)
     probes: list[Probe] | None = None
     # Encoding.
     tokens: int | None = None
@@ -38,6 +48,13 @@ class Summary:
     separator: str | None = None
     validation: str | None = None
     splits: dict[str, dict[str, int]] | None = None
+    layout: str | None = None
+    packing: dict[str, Any] | None = None
+    datasets: dict[str, int] | None = None  # each source's training tokens
+    overlap: int | None = None  # validation documents that occur in training
+    trainer: dict[str, Any] | None = None  # its settings
+    resumed: str | None = None
+    verified: str | None = None
     # Writing.
     output: str | None = None
     files: dict[str, int] = field(default_factory=dict)
@@ -46,4 +63,6 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         values = {name: value for name, value in asdict(self).items() if value is not None}
+        if not self.tables:
+            del values["tables"]
         return {"command": values.pop("command"), **values.pop("corpus"), **values}

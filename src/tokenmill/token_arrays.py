@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 Ids = NDArray[Any]
 
 
+def main_ids(tokens: Ids) -> Ids:
+    """Where each token is a row, its id is the first column."""
+    return tokens if tokens.ndim == 1 else tokens[:, 0]
+
+
 class TokenArrays(Sequence[Ids]):
     """A sequence of arrays: document i is the view `ids[offsets[i]:offsets[i + 1]]`."""
 
@@ -29,10 +34,13 @@ class TokenArrays(Sequence[Ids]):
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no document {index}; there are {len(self)}")
         index %= len(self)
-        return self.ids[self.offsets[index] : self.offsets[index + 1]]
+        return self._document(int(self.offsets[index]), int(self.offsets[index + 1]))
 
     def __iter__(self) -> Iterator[Ids]:
-        return (self.ids[start:end] for start, end in pairwise(self.offsets))
+        return (self._document(int(start), int(end)) for start, end in pairwise(self.offsets))
+
+    def _document(self, start: int, end: int) -> Ids:
+        return self.ids[start:end]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} documents, {len(self.ids):,} tokens>"

@@ -1,6 +1,6 @@
 """A tokenizer: text to ids and back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, Self
@@ -10,19 +10,20 @@ from numpy.typing import ArrayLike
 
 from tokenmill.engines import engine_for
 from tokenmill.errors import InputError, UsageError
-from tokenmill.formats import hf_writer
+from tokenmill.formats import saving
 from tokenmill.formats.bare_files import Told
 from tokenmill.formats.definition import Definition
 from tokenmill.formats.loading import read_definition
 from tokenmill.formats.locate import locate
 from tokenmill.options import options_of
 from tokenmill.output import PathLike, output_path, staged
+from tokenmill.recipe.functions import from_caller
 from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Spans, offsets_of
 from tokenmill.text.added_tokens import Finder
 from tokenmill.text.patterns import PATTERNS
 from tokenmill.text.rules import to_utf8
-from tokenmill.token_arrays import TokenArrays
+from tokenmill.token_arrays import TokenArrays, main_ids
 from tokenmill.workers import Workers
 
 SpecialText = Literal["text", "parse", "error"]
@@ -39,25 +40,34 @@ class Tokenizer:
 
     @classmethod
     def load(
-        cls, source: PathLike, *, pattern: str | None = None, special: Sequence[str] = ()
+        cls,
+        source: PathLike,
+        *,
+        pattern: str | None = None,
+        special: Sequence[str] = (),
+        syllabifier: str | Callable[[str], Iterable[str]] | None = None,
     ) -> Self:
         """Open a tokenizer's file or folder, a data set's folder, or a model on the Hub.
 
         `pattern` (a name) and `special` are for files that store none: tiktoken's ranks,
-        vocab.json with merges.txt, and the merges .bin.
+        vocab.json with merges.txt, and the merges .bin. A `syllabifier` replaces the one that a
+        syllable vocabulary names, and is needed if that is a function.
         """
         options = options_of(Recipe, ["rules"])
         named = None if pattern in (None, "auto") else PATTERNS[options["pattern"].convert(pattern)]
         path = locate(source)
+        told = Told(named, options["special"].convert(special))
         try:
-            return cls(read_definition(path, Told(named, options["special"].convert(special))))
+            return cls(
+                read_definition(path, told, from_caller(syllabifier) if syllabifier else None)
+            )
         except InputError as error:
             raise InputError(f"{path} cannot be used: {error.problem}", error.remedy) from error
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
-        """Write tokenizer.json and tokenizer_config.json, which transformers opens too."""
-        with staged(output_path(folder), hf_writer.files_of(self._definition), overwrite) as stage:
-            hf_writer.write(self._definition, stage)
+        """Write tokenizer.json (for syllables, vocab.json) and tokenizer_config.json."""
+        with staged(output_path(folder), saving.files_of(self._definition), overwrite) as stage:
+            saving.write(self._definition, stage)
 
     def __len__(self) -> int:
         return len(self._definition.tokens)
@@ -85,6 +95,12 @@ class Tokenizer:
         return self._definition.dtype
 
     @property
+    def columns(self) -> dict[str, int]:
+        """If each token is a row and not one id: the columns, and how many values each has."""
+        model = self._definition.model
+        return dict(zip(model.columns, model.sizes, strict=False))
+
+    @property
     def fingerprint(self) -> str:
         """A SHA-256 of everything that decides the ids."""
         return self._definition.fingerprint
@@ -110,10 +126,11 @@ class Tokenizer:
 
     def tokens(self, text: str | bytes, *, special_text: SpecialText = "text") -> list[str]:
         """The token strings of a text, as `id_to_token` spells them."""
-        return [self._definition.tokens[i] for i in self.encode(text, special_text=special_text)]
+        ids = np.array(self.encode(text, special_text=special_text), int)
+        return [self._definition.tokens[i] for i in main_ids(ids).tolist()]
 
-    def encode(self, text: str | bytes, *, special_text: SpecialText = "text") -> list[int]:
-        """The ids of a text or of any bytes, with nothing added.
+    def encode(self, text: str | bytes, *, special_text: SpecialText = "text") -> list[Any]:
+        """The ids of a text or of any bytes, with nothing added; with `columns`, their rows.
 
         A special token's spelling is ordinary text, unless `special_text` is "parse" (it becomes
         its id) or "error".
@@ -172,6 +189,10 @@ class Tokenizer:
             array = np.empty((1, 1))
         if not array.size:
             return b""
+        if width := len(self._definition.model.columns):
+            if array.shape[1:] != (width,) or array.dtype.kind not in "iu":
+                raise InputError(f"this tokenizer decodes rows of {width} whole numbers")
+            return self._engine.decode(array)
         if array.ndim != 1 or array.dtype.kind not in "iu":
             raise InputError("ids must be a flat sequence of whole numbers")
         unknown = (array < 0) | (array >= len(self)) | np.isin(array, self._unused_ids)

@@ -8,12 +8,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from tokenmill import _native
+from tokenmill.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Outcome = TypeVar("Outcome", covariant=True)
 
 
 POLL_SECONDS = 0.1
@@ -47,6 +49,27 @@ def usable_cores() -> int:
     return min(cores or 1, math.ceil(quota / period))
 
 
+class Executor(Protocol):
+    """Threads or a cluster. For a cluster, the work and the items have to be picklable."""
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]: ...
+
+
+class Counted:
+    """Shows how many tasks are done, for work whose size is not known ahead."""
+
+    def __init__(self, executor: Executor, progress: Progress, stage: str) -> None:
+        self._executor, self._progress, self._stage, self._done = executor, progress, stage, 0
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+        if not self._done:
+            self._progress.start(self._stage, None, "steps")
+        for result in self._executor.map(work, items):
+            self._done += 1
+            self._progress.update(self._done)
+            yield result
+
+
 class Workers:
     """Threads that stop, inside native code too, as soon as the `with` block is left."""
 
@@ -77,29 +100,38 @@ class Workers:
         items: Iterable[Item],
         may_run_ahead: Callable[[], bool] = lambda: True,
     ) -> Generator[Result]:
-        """Yield `work(item)` for each item in order, a bounded number of items ahead.
+        """Yield `work(item)` for each item in order, a bounded number of items ahead."""
+        futures = (self._threads.submit(work, item) for item in items)
+        return in_order(futures, lambda: self.count + 2 if may_run_ahead() else 0)
 
-        Errors come in order too, so which one is seen does not depend on the worker count.
-        """
-        pending: deque[Future[Result]] = deque()
-        try:
-            for future in self._submit(work, items):
-                pending.append(future)
-                while len(pending) > self.count + 2 or (pending and not may_run_ahead()):
-                    yield pending.popleft().result()
-            while pending:
+
+class Pending(Protocol[Outcome]):
+    def result(self) -> Outcome: ...
+
+    def cancel(self) -> object: ...
+
+
+def in_order(
+    futures: Iterator[Pending[Result]], most_ahead: Callable[[], int]
+) -> Generator[Result]:
+    """Errors come in order too, so which one is seen does not depend on the worker count."""
+    pending: deque[Pending[Result]] = deque()
+    try:
+        for future in _with_failure_last(futures):
+            pending.append(future)
+            while len(pending) > most_ahead():
                 yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
 
-    def _submit(
-        self, work: Callable[[Item], Result], items: Iterable[Item]
-    ) -> Iterator[Future[Result]]:
-        try:
-            for item in items:
-                yield self._threads.submit(work, item)
-        except Exception as error:
-            failed: Future[Result] = Future()
-            failed.set_exception(error)
-            yield failed
+
+def _with_failure_last(futures: Iterator[Pending[Result]]) -> Iterator[Pending[Result]]:
+    try:
+        yield from futures
+    except Exception as error:
+        failed: Future[Result] = Future()
+        failed.set_exception(error)
+        yield failed

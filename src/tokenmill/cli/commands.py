@@ -16,6 +16,7 @@ from tokenmill.jobs.preview import run_preview
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.show import show_dataset, show_text
 from tokenmill.jobs.train import run_train
+from tokenmill.jobs.verify import run_verify
 from tokenmill.recipe.files import preset_names, preset_path
 from tokenmill.terminal.bars import terminal_progress
 from tokenmill.terminal.report import print_summary
@@ -37,6 +38,9 @@ def execute(command: str, values: dict[str, Any]) -> None:
         return
     if command == "export":
         _export(inputs[0], as_json, **values)
+        return
+    if command == "verify":
+        _verify(inputs[0], as_json)
         return
     if command == "show":
         _show(inputs, as_json, **values)
@@ -74,6 +78,16 @@ def _export(
     **told: Any,
 ) -> None:
     summary = run_export(Tokenizer.load(source, **told), to, output, copies, overwrite)
+    if as_json:
+        print(json.dumps(summary.to_dict()))
+    else:
+        print_summary(summary, sys.stdout)
+
+
+def _verify(folder: str, as_json: bool) -> None:
+    summary = run_verify(folder, terminal_progress())
+    for message in summary.warnings:
+        notice("warning", YELLOW, message, sys.stderr)
     if as_json:
         print(json.dumps(summary.to_dict()))
     else:

@@ -55,6 +55,11 @@ COMMANDS = {
         "(-t TOKENIZER TEXT | DIR)",
         ["show -t data 'Hello, world!'", "show data --split val --count 10"],
     ),
+    "verify": Command(
+        "check that a data set is finished and undamaged",
+        "DIR",
+        ["verify data", "verify s3://bucket/data"],
+    ),
     "export": Command(
         "write a tokenizer in another runtime's format, if that keeps its ids",
         "TOKENIZER --to FORMAT -o PATH",
@@ -133,6 +138,9 @@ def command_parser(name: str) -> _Parser:
         _add_show_arguments(parser)
     elif name == "export":
         _add_export_arguments(parser)
+    elif name == "verify":
+        parser.add_argument("inputs", nargs=1, metavar="DIR", help="a data set's folder or URL")
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
     elif name == "presets":
         parser.add_argument("inputs", nargs="*", default=[], metavar="NAME", help="a preset")
     else:
@@ -187,21 +195,22 @@ def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
         group.add_argument(option.flag, action=action, help=option.help)
         return
     default = f" (default: {option.shown_default})" if option.shown_default else ""
+    # A shell expands a glob into many words, and the later ones must not become plain inputs.
+    many, names = option.metavar.endswith("..."), option.metavar.removesuffix("...").split()
     group.add_argument(
         option.flag,
         action="append" if option.repeats else "store",
-        nargs=2 if " " in option.metavar else None,
-        metavar=tuple(option.metavar.split())
-        if " " in option.metavar
-        else option.metavar or "NAME",
+        nargs="+" if many else 2 if names[1:] else None,
+        metavar=tuple(names) if names[1:] else next(iter(names), "NAME"),
         help=(option.description + default).replace("%", "%%"),
     )
 
 
 def _add_loading_arguments(parser: _Parser) -> None:
-    group = parser.add_argument_group("for a tokenizer file that stores neither")
+    group = parser.add_argument_group("for a tokenizer file that does not store them")
     group.add_argument("--pattern", metavar="NAME", help="its split pattern (default: gpt2)")
     group.add_argument("--special", action="append", metavar="TOKEN", help="a special; repeats")
+    group.add_argument("--syllabifier", metavar="NAME", help="a syllable vocabulary's syllabifier")
 
 
 def _add_export_arguments(parser: _Parser) -> None:

@@ -1,6 +1,6 @@
 """Documents on their way to be counted or encoded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from tokenmill.corpus import reader
+from tokenmill.corpus.bookmark import Bookmark
 from tokenmill.corpus.records import SIDE_JOINT, Records
 from tokenmill.recipe.schema import Reading
 from tokenmill.spans import Mask, Spans
@@ -28,6 +29,7 @@ class Batch:
     continues: bool = False  # the last goes on in the next batch
     sides: int = 1  # of aligned data, whose documents are never cut
     ids: Spans | None = None  # each document's ids as bytes, if it is encoded already
+    bookmark: Bookmark | None = None  # where reading could begin, to give this batch first
 
     @classmethod
     def of(cls, records: Records, source: int, options: Reading) -> Self:
@@ -77,6 +79,17 @@ class Batch:
         ):
             part = pieces.select(slice(start, end))
             yield replace(self, documents=part, resumes=inside[start], continues=inside[end])
+
+
+def after_documents(batches: Iterable[Batch], count: int) -> Iterator[Batch]:
+    """Leave out the first `count` documents."""
+    for batch in batches:
+        ended = len(batch.documents) - batch.continues
+        if not count:
+            yield batch
+        elif count < len(batch.documents):
+            yield replace(batch, bookmark=None).select(np.arange(len(batch.documents)) >= count)
+        count -= min(count, ended)
 
 
 def _cuts(documents: Spans, index: int, cutter: Cutter, size: int) -> Iterator[int]:

@@ -74,6 +74,10 @@ class BlockReader(Reader):
 
     too_long_remedy = "Split it up."
 
+    @property
+    def has_short_documents(self) -> bool:
+        return True
+
     @abstractmethod
     def find_cut(self, window: bytes, start: int, stop: int) -> Cut | None:
         """A cut in `range(start, stop)`, given the cutter's context around it."""
@@ -90,7 +94,8 @@ class BlockReader(Reader):
         size = file.size or 0
         for start in range(0, size, self.unit_bytes):
             stop = min(start + self.unit_bytes, size)
-            yield Unit(partial(self._read_range, file, start, stop), stop - start, not start)
+            read = partial(self._read_range, file, start, stop)
+            yield Unit(read, stop - start, not start, lazy=self.has_short_documents)
 
     def _probe(self, read: Callable[[int, int], bytes], start: int, stop: int) -> Cut | None:
         """The cut of the first probe that has one. None at the end of the file, too."""

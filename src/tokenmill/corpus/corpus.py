@@ -1,17 +1,20 @@
 """A corpus: its sources, read by the workers and handed on in order."""
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from tokenmill import _native
 from tokenmill.corpus.batch import Batch
-from tokenmill.corpus.choosing.budgets import Appetite, Budget, budgets_of, token_budget
+from tokenmill.corpus.bookmark import Bookmark, Position
+from tokenmill.corpus.choosing.budgets import Budget, budgets_of
 from tokenmill.corpus.ledger import Ledger
-from tokenmill.corpus.records import Records, SkippedFile, Unit
+from tokenmill.corpus.passages import Passage, TokenLimit, read_on_threads
+from tokenmill.corpus.records import Records, SkippedFile
 from tokenmill.corpus.source import OpenSource
 from tokenmill.corpus.tally import Tally
 from tokenmill.errors import InputError, UsageError
@@ -19,30 +22,19 @@ from tokenmill.options import flag_of
 from tokenmill.progress import Progress
 from tokenmill.quantities import plural
 from tokenmill.recipe.schema import Recipe, Source
-from tokenmill.spans import Spans
 from tokenmill.text.cuts import Cutter
 from tokenmill.text.rules import TextRules
 from tokenmill.workers import Workers
 
-_Item = Records | SkippedFile | InputError
+Passages = Callable[[OpenSource, Sequence[Budget], Position], Generator[Passage]]
 
 
-class TokenLimit(NamedTuple):
-    """A budget of output tokens, which can only be met by encoding while reading."""
+class Admitted(NamedTuple):
+    """A passage that has been through the ledger."""
 
-    tokens: int
-    id_bytes: int
-    encode: Callable[[Batch], Spans]  # to what `Batch.ids` holds
-
-    def budget(self) -> Budget:
-        return token_budget(self.tokens, self.id_bytes)
-
-    def measure(self, records: Records, parse_specials: bool) -> None:
-        ids = self.encode(
-            Batch(records.texts.select(records.kept), 0, parse_specials, sides=records.sides)
-        )
-        records.ids = Spans(ids.data, *np.zeros((2, len(records.texts)), np.int64))
-        records.ids.starts[records.kept], records.ids.ends[records.kept] = ids.starts, ids.ends
+    bookmark: Bookmark  # the place before it
+    records: list[Records]  # up to where a budget was met
+    payload: Any
 
 
 class Corpus:
@@ -57,7 +49,7 @@ class Corpus:
         unknown_bytes: bytes = b"",
         outputs: Collection[Path] = (),
     ) -> None:
-        self._recipe, self._cutter = recipe, Cutter(rules)
+        self._recipe, self.cutter = recipe, Cutter(rules)
         self.sources = [
             OpenSource(source, None if index else texts, recipe, rules, unknown_bytes, outputs)
             for index, source in enumerate(sources)
@@ -83,24 +75,57 @@ class Corpus:
         costly = any(source.is_remote or source.options.clean for source in self.sources)
         return self.size is not None and not costly
 
+    def budgets(self, source: OpenSource, limit: TokenLimit | None) -> list[Budget]:
+        return budgets_of(source.options) + self._shared_budgets(limit)
+
+    def _shared_budgets(self, limit: TokenLimit | None) -> list[Budget]:
+        return budgets_of(self._recipe) + ([limit.budget()] if limit else [])
+
+    def can_begin_at(self, bookmark: Bookmark, limit: TokenLimit | None) -> bool:
+        """A bookmark has no digests, and one inside a file counts on the same units as before."""
+        if any(source.options.dedup for source in self.sources):
+            return False
+        source = self.sources[bookmark.source]
+        has_budget = bool(self.budgets(source, limit))
+        same_cuts = source.may_cut(has_budget) == bookmark.may_cut
+        return not bookmark.position.unit or (same_cuts and not (has_budget and source.is_remote))
+
     def batches(
-        self, workers: Workers, progress: Progress, stage: str, limit: TokenLimit | None = None
+        self,
+        workers: Workers,
+        progress: Progress,
+        stage: str,
+        limit: TokenLimit | None = None,
+        start: Bookmark | None = None,
     ) -> Generator[Batch]:
-        self.tally = tally = Tally()
-        shared = budgets_of(self._recipe) + ([limit.budget()] if limit else [])
-        meter = _Meter(progress, stage, self.size, shared)
+        read = partial(read_on_threads, workers, limit)
+        with closing(self.admitted(read, progress, stage, limit, start)) as passages:
+            for bookmark, admitted, _ in passages:
+                index, options = bookmark.source, self.sources[bookmark.source].options
+                parts = (Batch.of(r, index, options).divide(self.cutter) for r in admitted)
+                for number, batch in enumerate(chain.from_iterable(parts)):
+                    yield batch if number else replace(batch, bookmark=bookmark)
+
+    def admitted(
+        self,
+        read: Passages,
+        progress: Progress,
+        stage: str,
+        limit: TokenLimit | None,
+        start: Bookmark | None,
+    ) -> Generator[Admitted]:
+        """Put what threads or a cluster `read` through the ledger, source after source."""
+        self.tally = tally = Tally.restored(start.tally) if start else Tally()
+        shared = self._shared_budgets(limit)
+        meter = _Meter(progress, stage, self.size, shared, start.stored_bytes if start else 0)
         seen = _native.DigestSet()
-        for index, source in enumerate(self.sources):
+        for index, source in list(enumerate(self.sources))[start.source if start else 0 :]:
             own = budgets_of(source.options)
-            for file in source.skipped_files:
-                tally.add_file(file)
             ledger = Ledger(source, own + shared, seen, tally)
-            with closing(self._records(source, own + shared, workers, meter, limit)) as stream:
-                for records in stream:
-                    ledger.admit(records)
-                    yield from Batch.of(records, index, source.options).divide(self._cutter)
-                    if ledger.is_full:
-                        break
+            for file in [] if start else source.skipped_files:
+                tally.add_file(file)
+            yield from self._admit_source(index, read, own + shared, ledger, meter, start)
+            start = None
             ledger.close()
             for budget in own:
                 tally.add_budget(budget, source.name)
@@ -111,50 +136,56 @@ class Corpus:
         if not tally.documents.total():
             raise self.nothing_read()
 
-    def _records(
+    def _admit_source(
         self,
-        source: OpenSource,
+        index: int,
+        read: Passages,
         budgets: Sequence[Budget],
-        workers: Workers,
+        ledger: Ledger,
         meter: "_Meter",
-        limit: TokenLimit | None,
-    ) -> Generator[Records]:
-        """The source's screened records, with places that count from each file's start."""
-        appetite = Appetite(budgets if source.is_remote else [])
+        start: Bookmark | None,
+    ) -> Generator[Admitted]:
+        source, position, line = self.sources[index], Position(), 0
+        if start:
+            position, line, ledger.search = start.position, start.line, start.search
+            for budget, spent in zip(budgets, start.spent, strict=True):
+                budget.spent = spent
+        with closing(read(source, budgets, position)) as passages:
+            for passage in passages:
+                bookmark = Bookmark(
+                    index,
+                    passage.position,
+                    source.may_cut(bool(budgets)),
+                    line,
+                    meter.stored_bytes,
+                    self.tally.saved(),
+                    [budget.spent for budget in budgets],
+                    ledger.search,
+                )
+                records, line = self._admit(passage, ledger, line)
+                yield Admitted(bookmark, records, passage.payload)
+                meter.advance(passage.input_bytes)
+                if ledger.is_full:
+                    return
 
-        def plan() -> Iterator[Unit]:
-            for unit in source.units(bool(budgets), appetite):
-                appetite.planned += unit.input_bytes
-                yield unit
-
-        def read(unit: Unit) -> tuple[Unit, list[_Item]]:
-            items: list[_Item] = []
-            try:
-                for item in unit.read():
-                    if isinstance(item, Records):
-                        source.screen.apply(item)
-                        if limit:
-                            limit.measure(item, source.options.special_text == "parse")
-                    items.append(item)
-            except InputError as error:  # a budget may be met before its turn comes
-                items.append(error)
-            return unit, items
-
-        before = 0
-        with closing(workers.map(read, plan(), lambda: appetite() > 0)) as results:
-            for unit, items in results:
-                before = 0 if unit.first else before
-                for item in items:
-                    if isinstance(item, InputError):
-                        raise item
-                    if isinstance(item, SkippedFile):
-                        self.tally.add_file(item)
-                        continue
-                    # A unit of several files has counted their lines itself.
-                    before = item.shift(0 if unit.first else before)
-                    yield item
-                appetite.done += unit.input_bytes
-                meter.advance(unit.input_bytes)
+    def _admit(self, passage: Passage, ledger: Ledger, line: int) -> tuple[list[Records], int]:
+        """Places now count from each file's start. `line` is where the passage begins and ends."""
+        admitted = []
+        for first, items in passage.units:
+            line = 0 if first else line
+            for item in items:
+                if isinstance(item, InputError):
+                    raise item
+                if isinstance(item, SkippedFile):
+                    self.tally.add_file(item)
+                    continue
+                # A unit of several files has counted their lines itself.
+                line = item.shift(0 if first else line)
+                ledger.admit(item)
+                admitted.append(item)
+                if ledger.is_full:
+                    return admitted, line
+        return admitted, line
 
     def nothing_read(self) -> InputError:
         tally, names = self.tally, ", ".join(source.description for source in self.sources)
@@ -177,14 +208,20 @@ class _Meter:
     """Shows progress in the unit of the job's budget if it has one, and else in stored bytes."""
 
     def __init__(
-        self, progress: Progress, stage: str, size: int | None, budgets: Sequence[Budget]
+        self,
+        progress: Progress,
+        stage: str,
+        size: int | None,
+        budgets: Sequence[Budget],
+        stored_bytes: int,
     ) -> None:
-        self._progress, self._budget, self._bytes = progress, next(iter(budgets), None), 0
+        self._progress, self._budget = progress, next(iter(budgets), None)
+        self.stored_bytes = stored_bytes
         if self._budget:
             progress.start(stage, self._budget.limit, self._budget.unit)
         else:
             progress.start(stage, size, "bytes")
 
     def advance(self, stored_bytes: int) -> None:
-        self._bytes += stored_bytes
-        self._progress.update(self._budget.spent if self._budget else self._bytes)
+        self.stored_bytes += stored_bytes
+        self._progress.update(self._budget.spent if self._budget else self.stored_bytes)

@@ -66,7 +66,9 @@ class FileFinder:
             raise InputError(f"{path} is both an input and an output", "Choose another output.")
         regular = stat.S_ISREG(status.st_mode)
         size = status.st_size if regular else None
-        return InputFile(printable_path(path), LocalFile(path, regular), size)
+        return InputFile(
+            printable_path(path), LocalFile(path, regular), size, True, _version(status)
+        )
 
     def _remote(self, url: str) -> list[Found]:
         from tokenmill.corpus.remote import locate
@@ -161,9 +163,14 @@ class FileFinder:
             return ()
         name = printable_path(path)
         if stat.S_ISREG(status.st_mode):
-            return [(relative, InputFile(name, LocalFile(path), status.st_size, named=False))]
+            file = InputFile(name, LocalFile(path), status.st_size, False, _version(status))
+            return [(relative, file)]
         reason = "broken link" if stat.S_ISLNK(status.st_mode) else "not a regular file"
         return [(relative, SkippedFile(name, reason))]
+
+
+def _version(status: os.stat_result) -> str:
+    return str(status.st_mtime_ns)
 
 
 def _identity(status: os.stat_result) -> _Identity:

@@ -39,6 +39,15 @@ class Ledger:
     def is_full(self) -> bool:
         return any(budget.met for budget in self._budgets)
 
+    @property
+    def search(self) -> tuple[list[str], int]:
+        """The fields of --where that have not been seen, and among how many records."""
+        return sorted(self._absent), self._records
+
+    @search.setter
+    def search(self, state: tuple[list[str], int]) -> None:
+        self._absent, self._records = set(state[0]), state[1]
+
     def admit(self, records: Records) -> None:
         if records.digests is not None:
             repeats = self._seen.add(records.digests) == 0

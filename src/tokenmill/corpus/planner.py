@@ -33,14 +33,15 @@ class Planner:
         binary = [suffix for reader in self._binary_readers for suffix in reader.suffixes]
         self._never_small = (*COMPRESSION_SUFFIXES, *archives.ARCHIVE_SUFFIXES, *binary)
 
-    def units(self, files: Iterable[Found], depth: int = 0) -> Iterator[Unit]:
-        for small, run in groupby(files, self._is_small):
+    def units(self, files: Iterable[Found], depth: int = 0, first: int = 0) -> Iterator[Unit]:
+        """`first` is the first file's number."""
+        for small, run in groupby(enumerate(files, first), lambda pair: self._is_small(pair[1])):
             if small:
                 yield from self._group(run, depth)
                 continue
-            for file in run:
+            for number, file in run:
                 assert isinstance(file, InputFile)
-                yield from self._file_units(file, depth)
+                yield from (unit._replace(file=number) for unit in self._file_units(file, depth))
 
     def _is_small(self, file: Found) -> bool:
         if isinstance(file, SkippedFile):
@@ -48,10 +49,11 @@ class Planner:
         is_tiny = file.size is not None and file.size < self._unit_bytes // 2
         return is_tiny and not file.name.lower().endswith(self._never_small)
 
-    def _group(self, files: Iterable[Found], depth: int) -> Iterator[Unit]:
+    def _group(self, files: Iterable[tuple[int, Found]], depth: int) -> Iterator[Unit]:
         group: list[Found] = []
         size, most = 0, _MAX_FILES_PER_UNIT
-        for file in files:
+        for number, file in files:
+            first = number - len(group)
             if isinstance(file, InputFile):
                 size += file.size or 0
                 if file.store.remote:
@@ -60,10 +62,10 @@ class Planner:
                     file = file._replace(store=InMemory(file.store.read_all(file.size or 0)))
             group.append(file)
             if size >= self._unit_bytes or len(group) >= most:
-                yield Unit(partial(self._read_group, group, depth), size)
+                yield Unit(partial(self._read_group, group, depth), size, file=first)
                 group, size = [], 0
         if group:
-            yield Unit(partial(self._read_group, group, depth), size)
+            yield Unit(partial(self._read_group, group, depth), size, file=first)
 
     def _file_units(self, file: InputFile, depth: int) -> Iterator[Unit]:
         suffix = suffix_of(file.name)
@@ -124,7 +126,7 @@ class Planner:
                 yield member
 
         for unit in self.units(files(), depth + 1):
-            yield unit._replace(input_bytes=passed + content.progress())
+            yield unit._replace(input_bytes=passed + content.progress(), lazy=False)
             passed = 0
 
     def _read_group(self, files: Sequence[Found], depth: int) -> Iterator[Records | SkippedFile]:

@@ -149,3 +149,5 @@ class Unit(NamedTuple):
     read: Callable[[], Iterable[Records | SkippedFile]]
     input_bytes: int  # as stored, for the progress bar
     first: bool = True  # whether places count from 1 again
+    lazy: bool = False  # planned without reading it, so that another machine can skip to it
+    file: int = 0  # which of the source's files it begins in

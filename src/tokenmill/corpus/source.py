@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from tokenmill.corpus.aligned import language_names, languages_of_files, parallel_units
 from tokenmill.corpus.fields import MissingColumnError
@@ -107,19 +109,31 @@ class OpenSource:
         except MissingColumnError as error:
             return error.names
 
-    def units(self, whole_documents: bool, appetite: Callable[[], float]) -> Generator[Unit]:
-        screen = self.screen
-        may_cut = not (whole_documents or screen.judges_whole_documents)
-        return self._units(
-            Request(self.options, self._cutter, may_cut, screen.fields, screen.condition, appetite)
-        )
+    def holding(self, files: Sequence[InputFile]) -> Self:
+        """The same source, with only these files."""
+        part = copy(self)
+        part.files, part.skipped_files = list(files), []
+        return part
 
-    def _units(self, request: Request) -> Generator[Unit]:
+    def may_cut(self, whole_documents: bool) -> bool:
+        return not (whole_documents or self.screen.judges_whole_documents)
+
+    def units(
+        self, whole_documents: bool, appetite: Callable[[], float], first_file: int = 0
+    ) -> Generator[Unit]:
+        screen, may_cut = self.screen, self.may_cut(whole_documents)
+        request = Request(
+            self.options, self._cutter, may_cut, screen.fields, screen.condition, appetite
+        )
+        return self._units(request, first_file)
+
+    def _units(self, request: Request, first_file: int = 0) -> Generator[Unit]:
         if self.options.parallel:
-            for pair in self._pairs:
-                yield from parallel_units(pair, self.options.encoding)
+            for number, pair in list(enumerate(self._pairs))[first_file // 2 :]:
+                units = parallel_units(pair, self.options.encoding)
+                yield from (unit._replace(file=2 * number) for unit in units)
             return
-        yield from Planner(request).units(self.files)
+        yield from Planner(request).units(self.files[first_file:], first=first_file)
         if self._texts is not None:
             yield from memory_units(self._texts, request)
 

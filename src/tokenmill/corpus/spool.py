@@ -11,7 +11,8 @@ import numpy as np
 from tokenmill import _native
 from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.choosing.budgets import spend
-from tokenmill.corpus.corpus import Corpus, TokenLimit
+from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.passages import TokenLimit
 from tokenmill.corpus.records import Place, Records
 from tokenmill.progress import Progress
 from tokenmill.spans import Spans, offsets_of

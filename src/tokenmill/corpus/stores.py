@@ -41,6 +41,7 @@ class InputFile(NamedTuple):
     store: Store
     size: int | None  # None if it is not known, as for a pipe
     named: bool = True  # by the user, as opposed to found in a folder or by a glob
+    version: str = ""  # its time of change or its ETag, if its name does not pin it
 
 
 def printable_path(path: str) -> str:
@@ -62,6 +63,9 @@ class Stream(Store):
 class LocalFile(Store):
     def __init__(self, path: str, seekable: bool = True) -> None:
         self._path, self.seekable = path, seekable
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return LocalFile, (os.path.abspath(self._path), self.seekable)  # for another machine
 
     def open(self) -> AbstractContextManager[Readable]:
         with reading(self._path):

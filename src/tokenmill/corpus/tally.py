@@ -1,8 +1,9 @@
 """The account of what was read: every record is used, or counted under a reason."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from tokenmill.corpus.records import SIDE_JOINT, Records, SkippedFile
 from tokenmill.corpus.splits import METADATA, OTHER_SPLIT
 from tokenmill.quantities import plural
 
-_MAX_EXAMPLES = 5
+MAX_EXAMPLES = 5
 
 
 @dataclass
@@ -31,6 +32,14 @@ class Tally:
     file_examples: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
+    def saved(self) -> dict[str, Any]:
+        """All of it, as plain data."""
+        return {name: copy(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        return cls(**{name: type(empty)(saved[name]) for name, empty in vars(cls()).items()})
+
     def add_records(self, records: Records, source: str) -> None:
         kept = records.kept
         self.read += records.count - records.resumes
@@ -43,9 +52,9 @@ class Tally:
             self.skipped += Counter({reason: len(indices)})
         for index, fault in sorted(records.faults.items()):
             self.repairs += fault.repairs if kept[index] else 0
-            if len(self.examples) < _MAX_EXAMPLES:
+            if len(self.examples) < MAX_EXAMPLES:
                 self.examples.append(records.error(index).problem)
-        if records.warning and len(self.remarks) < _MAX_EXAMPLES:
+        if records.warning and len(self.remarks) < MAX_EXAMPLES:
             self.remarks.append(records.warning)
 
     def add_used(self, records: Records, source: str) -> None:
@@ -55,7 +64,7 @@ class Tally:
 
     def add_file(self, file: SkippedFile) -> None:
         self.skipped_files[file.reason] += 1
-        if file.reason not in (METADATA, OTHER_SPLIT) and len(self.file_examples) < _MAX_EXAMPLES:
+        if file.reason not in (METADATA, OTHER_SPLIT) and len(self.file_examples) < MAX_EXAMPLES:
             self.file_examples.append(f"{file.name} ({file.reason})")
 
     def add_budget(self, budget: Budget, source: str = "") -> None:

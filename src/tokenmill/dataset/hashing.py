@@ -1,6 +1,8 @@
 """File hashes made of fixed-size blocks, so that they can be taken in parts."""
 
-from typing import BinaryIO
+import io
+from collections.abc import Iterable
+from typing import Any, BinaryIO
 
 import xxhash
 
@@ -9,10 +11,15 @@ ALGORITHM = "xxh3-128 of the xxh3-128 digests of 16 MiB blocks"
 
 
 class BlockHash:
-    def __init__(self) -> None:
-        self.size = 0
-        self._digests: list[bytes] = []
+    def __init__(self, blocks: str = "") -> None:
+        """Goes on after the whole `blocks` of an earlier one."""
+        self._digests = [bytes.fromhex(blocks[i : i + 32]) for i in range(0, len(blocks), 32)]
+        self.size = len(self._digests) * BLOCK_BYTES
         self._block = xxhash.xxh3_128()
+
+    @property
+    def blocks(self) -> str:
+        return b"".join(self._digests).hex()
 
     def update(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
@@ -35,4 +42,28 @@ class BlockHash:
 
     def hexdigest(self) -> str:
         last = [self._block.digest()] if self.size % BLOCK_BYTES else []
-        return xxhash.xxh3_128_hexdigest(b"".join(self._digests + last))
+        return hash_of_blocks(self._digests + last)
+
+
+def hash_of_blocks(digests: Iterable[bytes]) -> str:
+    return xxhash.xxh3_128_hexdigest(b"".join(digests))
+
+
+class HashingFile(io.RawIOBase):
+    """Hashes what is written through it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.hash = file, BlockHash()
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.hash.size
+
+    def write(self, data: Any, /) -> int:
+        view = memoryview(data)
+        if view.nbytes:
+            self._file.write(view := view.cast("B"))
+            self.hash.update(view)
+        return view.nbytes

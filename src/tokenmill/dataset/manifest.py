@@ -1,17 +1,30 @@
 """manifest.json: what a data set holds and how it was made. It has no times and no settings."""
 
+import builtins
+import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
+import numpy as np
+import xxhash
 
+from tokenmill.dataset.hashing import BlockHash
 from tokenmill.errors import InputError, reading
+from tokenmill.folders import Folder
+from tokenmill.recipe.schema import LayoutName
 from tokenmill.summary import Summary
 
 MANIFEST_FILE = "manifest.json"
-FORMAT_NAME, FORMAT_VERSION = "tokenmill-dataset", 1
+FORMAT_NAME, FORMAT_VERSION = "tokenmill-dataset", 2
+REMEDY = "Copy it again, or encode again."
 
-Validation = Literal["none", "hash", "tail"]
+Validation = Literal["none", "hash", "tail", "last", "input"]
+IdType = Literal["uint8", "uint16", "uint32", "int32"]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+# A manifest is input too, so it cannot lead out of its folder.
+Name = Annotated[str, msgspec.Meta(pattern=r"^(\w[\w.-]*/){0,3}\w[\w.-]*\Z")]
+_OWN_HASH = re.compile(rb'(?<="hash": ")[0-9a-f]{32}(?="\n}\n\Z)')
 
 
 class Header(msgspec.Struct):
@@ -29,54 +42,104 @@ class TokenizerRecord(msgspec.Struct):
     vocab_size: int
     separator: str | None
     separator_id: int | None
-    start_id: int | None
+    start_id: int | None  # the separator's, in a layout that has it before each document
 
 
 class Shard(msgspec.Struct):
-    tokens: str
-    offsets: str
+    tokens: Name
+    offsets: Name | None  # the file that tells where documents end
+    token_count: Count = 0
+    pieces: Count = 0  # documents, and parts of documents that cross its ends
+    continues: bool = False  # the last goes on in the next shard
 
 
 class Split(msgspec.Struct):
-    documents: int
-    tokens: int
+    documents: Count
+    tokens: Count
     shards: list[Shard]
 
 
 class FileRecord(msgspec.Struct):
-    bytes: int
+    bytes: Count
     hash: str
+
+    @classmethod
+    def of(cls, digest: BlockHash) -> Self:
+        return cls(digest.size, digest.hexdigest())
+
+    @classmethod
+    def of_bytes(cls, data: builtins.bytes) -> Self:
+        (digest := BlockHash()).update(data)
+        return cls.of(digest)
+
+
+class Packing(msgspec.Struct):
+    length: int
+    pad_id: int | None  # None where rows are left short
+    rows: int
+    fill: float
 
 
 class Manifest(Header):
     recipe: dict[str, Any]
     tokenizer: TokenizerRecord
-    dtype: Literal["uint16", "uint32"]
+    dtype: IdType
     counts: dict[str, Any]
     validation: Validation
     languages: list[str]
     splits: dict[str, Split]
     hash_algorithm: str
-    files: dict[str, FileRecord]
+    files: dict[Name, FileRecord]
     inputs: list[Input]
+    layout: LayoutName = "bin"
+    columns: dict[str, int] = {}
+    packing: Packing | None = None
+    datasets: dict[Name, int] = {}  # with --by-source, each folder's training tokens
+    hash: str = ""  # of this file, less the hash itself
 
-    def write(self, folder: Path) -> None:
-        (folder / MANIFEST_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+    @property
+    def item(self) -> np.dtype[Any]:
+        """The type of one token."""
+        return item_type(np.dtype(self.dtype), len(self.columns))
+
+    def to_bytes(self) -> bytes:
+        def spelled(own_hash: str) -> bytes:
+            manifest = msgspec.structs.replace(self, hash=own_hash)
+            return msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+
+        self.hash = xxhash.xxh3_128_hexdigest(spelled(""))
+        return spelled(self.hash)
 
     def describe(self, summary: Summary) -> None:
         summary.corpus = {name: value for name, value in self.counts.items() if name != "tokens"}
-        summary.input_files, summary.special_text = (
-            len(self.inputs),
-            self.recipe.get("special_text"),
-        )
+        summary.input_files = len(self.inputs)
+        summary.special_text = self.recipe.get("special_text")
         summary.vocab_size, summary.separator = self.tokenizer.vocab_size, self.tokenizer.separator
-        summary.dtype, summary.validation = self.dtype, self.validation
+        summary.dtype, summary.validation, summary.layout = self.dtype, self.validation, self.layout
         summary.splits = {
-            name: {"documents": split.documents, "tokens": split.tokens}
+            name: {
+                "documents": split.documents,
+                "tokens": split.tokens,
+                "shards": len(split.shards),
+            }
             for name, split in self.splits.items()
         }
-        summary.tokens = sum(split.tokens for split in self.splits.values())
-        summary.bytes_per_token = round(self.counts.get("bytes", 0) / max(summary.tokens, 1), 4)
+        summary.packing = msgspec.structs.asdict(self.packing) if self.packing else None
+        summary.datasets = self.datasets or None
+        summary.tokens = self.counts.get("tokens", 0)
+        text = self.counts.get("bytes", 0) + self.counts.get("val_input", {}).get("bytes", 0)
+        summary.bytes_per_token = round(text / max(summary.tokens or 0, 1), 4)
+
+
+def item_type(dtype: np.dtype[Any], columns: int) -> np.dtype[Any]:
+    return np.dtype((dtype, (columns,))) if columns else dtype
+
+
+def has_own_hash(data: bytes) -> bool:
+    found = _OWN_HASH.search(data)
+    return found is not None and found[0].decode() == xxhash.xxh3_128_hexdigest(
+        _OWN_HASH.sub(b"", data)
+    )
 
 
 def is_foreign(path: Path) -> bool:
@@ -87,20 +150,31 @@ def is_foreign(path: Path) -> bool:
         return FORMAT_NAME.encode() not in file.read(4096)
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Folder) -> Manifest:
     path = folder / MANIFEST_FILE
     with reading(path):
-        if not path.is_file() or is_foreign(path):
-            raise InputError(
-                f"{folder} is not a finished data set: it has no {MANIFEST_FILE} of tokenmill's",
-                "Name a folder that `build` or `encode` wrote. A text's tokens are shown with -t.",
-            )
-        data = path.read_bytes()
+        data = folder.read(MANIFEST_FILE) if folder.size(MANIFEST_FILE) else b""
+    if FORMAT_NAME.encode() not in data[:4096]:
+        raise InputError(
+            f"{folder} is not a finished data set: it has no {MANIFEST_FILE} of tokenmill's",
+            "Name a folder that `build` or `encode` wrote; if one was stopped, run it again. "
+            "A text's tokens are shown with -t.",
+        )
     try:
         if (version := msgspec.json.decode(data, type=Header).version) <= FORMAT_VERSION:
-            return msgspec.json.decode(data, type=Manifest)
+            return _upgraded(msgspec.json.decode(data, type=Manifest))
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is damaged: {error}", "Copy it again, or encode again."
-        ) from error
+        raise InputError(f"{path} is damaged: {error}", REMEDY) from error
     raise InputError(f"{path} has format version {version}", "Upgrade tokenmill.")
+
+
+def _upgraded(manifest: Manifest) -> Manifest:
+    for split in manifest.splits.values():
+        if manifest.version == 1:  # which had one shard, and its sizes only in the split
+            for shard in split.shards:
+                shard.token_count, shard.pieces = split.tokens, split.documents
+        tokens = sum(shard.token_count for shard in split.shards)
+        documents = sum(shard.pieces - shard.continues for shard in split.shards)
+        if (tokens, documents) != (split.tokens, split.documents):
+            raise ValueError("a split's shards do not add up")
+    return manifest

@@ -1,13 +1,15 @@
 """A worker's share of encoding: a batch becomes the ids for each split."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.corpus.batch import Batch
+from tokenmill.dataset.tape import as_spans
 from tokenmill.spans import Mask, Spans, offsets_of
-from tokenmill.token_arrays import Ids, TokenArrays
+from tokenmill.token_arrays import Ids, TokenArrays, main_ids
 from tokenmill.tokenizer import Tokenizer
 
 # Only this much of a document decides its split, so a huge one is written as it is read.
@@ -16,8 +18,8 @@ DECIDING_BYTES = 1 << 16
 
 def is_validation(documents: Spans, fraction: float) -> Mask:
     """Choose by a hash of the text, so that equal documents never straddle the split."""
-    if not fraction:
-        return np.zeros(len(documents), bool)
+    if fraction in (0, 1):
+        return np.full(len(documents), bool(fraction))
     ends = np.minimum(documents.ends, documents.starts + DECIDING_BYTES)
     hashes = _native.hash_texts(Spans(documents.data, documents.starts, ends))
     return hashes < np.uint64(int(fraction * 2**64))
@@ -40,10 +42,8 @@ class Part:
     train: TokenArrays
     val: TokenArrays
     after: Fragment | None
-
-    def count(self, token_id: int) -> int:
-        stretches = (self.before, self.train, self.val, self.after)
-        return sum(int(np.count_nonzero(s.ids == token_id)) for s in stretches if s is not None)
+    dataset: int  # which of a mixture's it belongs to
+    unknown: int  # tokens
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class PartEncoder:
     start: int | None
     separator: int | None
     val_fraction: float
+    item: np.dtype[Any]  # the type of a token in the files
+    by_source: bool = False
 
     def __call__(self, batch: Batch) -> list[Part]:
         """One part for each language."""
@@ -60,7 +62,7 @@ class PartEncoder:
             return [self._part(batch, chosen)]
         texts, parse = batch.texts, batch.parse_specials
         sides = (texts.select(np.arange(i, len(texts), batch.sides)) for i in range(batch.sides))
-        return [self._part(Batch(side, parse_specials=parse), chosen) for side in sides]
+        return [self._part(Batch(side, batch.source, parse), chosen) for side in sides]
 
     def _part(self, batch: Batch, chosen: Mask) -> Part:
         whole = np.ones(len(batch.documents), bool)
@@ -72,30 +74,33 @@ class PartEncoder:
             after = self._fragment(batch, len(whole) - 1, is_last=False)
             whole[-1] = False
         train, val = (self._whole(batch.select(whole & side)) for side in (~chosen, chosen))
-        return Part(before, train, val, after)
+        unknown, unknown_id = 0, self.tokenizer._definition.model.unknown_id
+        for stretch in (before, train, val, after) if unknown_id is not None else ():
+            unknown += int(np.count_nonzero(main_ids(stretch.ids) == unknown_id)) if stretch else 0
+        return Part(before, train, val, after, batch.source * self.by_source, unknown)
 
     def id_bytes(self, batch: Batch) -> Spans:
         """What `Batch.ids` holds."""
         arrays = self._encode(batch.texts, batch.parse_specials)
-        return Spans.between(
-            arrays.ids.view(np.uint8), arrays.offsets[:: batch.sides] * arrays.ids.itemsize
-        )
+        offsets = arrays.offsets[:: batch.sides]
+        return as_spans(arrays.ids, offsets[:-1], offsets[1:])
 
     def _encode(
         self, documents: Spans, parse_specials: bool, resumes: bool = False, ends: bool = True
     ) -> TokenArrays:
         separator = self.separator if ends else None
         arrays = self.tokenizer._engine.encode(documents, parse_specials, separator, resumes)
+        ids = arrays.ids.astype(self.item.base, copy=False)
         if self.start is None or resumes:
-            return arrays
-        ids = np.insert(arrays.ids, arrays.offsets[:-1], self.start)
+            return TokenArrays(ids, arrays.offsets)
+        ids = np.insert(ids, arrays.offsets[:-1], self.tokenizer._engine.token(self.start), axis=0)
         return TokenArrays(ids, arrays.offsets + np.arange(len(arrays.offsets)))
 
     def _whole(self, batch: Batch) -> TokenArrays:
         if batch.ids is None:
             return self._encode(batch.documents, batch.parse_specials)
-        ids = _native.join(batch.ids).view(self.tokenizer.dtype)
-        return TokenArrays(ids, offsets_of(batch.ids.lengths // ids.itemsize))
+        ids = np.frombuffer(_native.join(batch.ids), self.item)
+        return TokenArrays(ids, offsets_of(batch.ids.lengths // self.item.itemsize))
 
     def _fragment(self, batch: Batch, index: int, is_last: bool) -> Fragment:
         piece = batch.documents.select(slice(index, index + 1))

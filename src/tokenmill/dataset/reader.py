@@ -1,76 +1,171 @@
-"""Reading token files back."""
+"""Reading token files back, in any layout."""
 
-from functools import cached_property
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
 
-from tokenmill.dataset.manifest import read_manifest
-from tokenmill.dataset.writer import OFFSET_TYPE
+from tokenmill.dataset.layouts import LAYOUTS
+from tokenmill.dataset.layouts.layout import require_size
+from tokenmill.dataset.layouts.syllable import manifest_from_config
+from tokenmill.dataset.manifest import MANIFEST_FILE, REMEDY, Manifest, Shard, read_manifest
+from tokenmill.dataset.sampling import Batches, Windows
+from tokenmill.dataset.tape import OFFSET_TYPE
 from tokenmill.errors import InputError, UsageError, reading
+from tokenmill.folders import Folder, LocalFolder, PathLike, folder_at
+from tokenmill.formats.bare_files import VOCAB_FILE
 from tokenmill.formats.locate import DATASET_SUBFOLDER
-from tokenmill.output import PathLike
-from tokenmill.token_arrays import Ids, TokenArrays
+from tokenmill.lazy_arrays import Array, LazyArray, concatenated
+from tokenmill.token_arrays import Ids, TokenArrays, main_ids
 from tokenmill.tokenizer import Tokenizer
 
-_REMEDY = "Copy the folder again, or encode again."
+_OPEN_SHARDS = 128  # each mapped file takes a descriptor
 
 
 class TokenDataset(TokenArrays):
     """One split of a folder that `build` or `encode` wrote, memory-mapped.
 
-    It is a sequence of documents, each an array that ends with its separator; `ids` is all of them.
+    It is a sequence of documents, each an array with its separator; `ids` is all of them.
     """
 
     def __init__(self, path: PathLike, split: str = "train", language: str | None = None) -> None:
-        self.path, self.split = Path(path).expanduser(), split
-        self._manifest = manifest = read_manifest(self.path)
+        self._folder = folder = folder_at(path)
+        self.path: Any = folder.path if isinstance(folder, LocalFolder) else path
+        with reading(path):
+            bare = None if folder.size(MANIFEST_FILE) else manifest_from_config(folder)
+        self._manifest = manifest = bare or read_manifest(folder)
         # Of aligned data, it is one language: the first, unless another is named.
-        self.languages = tuple(manifest.languages)
+        self.split, self.languages = split, tuple(manifest.languages)
         self.language = language or next(iter(self.languages), None)
         split = f"{split}.{self.language}" if self.language else split
         if split not in manifest.splits:
             raise UsageError(
                 f"{path} has no split {split!r}", f"It has {', '.join(manifest.splits)}."
             )
-        sizes = manifest.splits[split]
-        if len(sizes.shards) != 1:
-            raise InputError(f"{path}: the manifest lists {len(sizes.shards)} shards", _REMEDY)
-        super().__init__(
-            self._map(sizes.shards[0].tokens, np.dtype(manifest.dtype), sizes.tokens),
-            self._map(sizes.shards[0].offsets, OFFSET_TYPE, sizes.documents + 1),
-        )
-
-    def _map(self, name: str, dtype: np.dtype[Any], count: int) -> Ids:
-        path = self.path / Path(name).name
-        with reading(path):
-            if (size := path.stat().st_size) != count * dtype.itemsize:
-                raise InputError(
-                    f"{path} has {size:,} bytes, but the manifest says {count * dtype.itemsize:,}",
-                    _REMEDY,
-                )
-            return np.asarray(np.memmap(path, dtype, "r")) if count else np.empty(0, dtype)
+        shards = _Shards(folder, manifest, manifest.splits[split].shards)
+        super().__init__(cast(Ids, shards.ids()), cast(Ids, shards.offsets()))
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.path, self.split, self.language)
+
+    def _document(self, start: int, end: int) -> Ids:
+        """Less the padding that a packed row's last document is stored with."""
+        ids, packing, record = self.ids[start:end], self._manifest.packing, self._manifest.tokenizer
+        if packing is None or packing.pad_id is None or end % packing.length:
+            return ids
+        others = np.flatnonzero(main_ids(ids) != packing.pad_id)
+        keeps_one = packing.pad_id == record.separator_id != record.start_id
+        return ids[: others[-1] + 1 + keeps_one if len(others) else 1]
 
     @property
     def manifest(self) -> dict[str, Any]:
         """The content of manifest.json."""
         return dict(msgspec.to_builtins(self._manifest))
 
+    @property
+    def columns(self) -> dict[str, int]:
+        """If each token is a row and not one id: the columns, and how many values each has."""
+        return dict(self._manifest.columns)
+
+    def column(self, name: str) -> Ids:
+        """One column of `ids`."""
+        if name not in self.columns:
+            known = f"It has {', '.join(self.columns) or 'plain ids'}."
+            raise UsageError(f"{self.path} has no column {name!r}", known)
+        index, ids = list(self.columns).index(name), self.ids
+        if isinstance(ids, np.ndarray):
+            return ids[:, index]
+        return LazyArray(len(ids), ids.dtype, lambda start, stop: ids[start:stop][:, index])
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.load(self.path / DATASET_SUBFOLDER)
-        if tokenizer.fingerprint != self._manifest.tokenizer.fingerprint:
-            raise InputError(f"{self.path}: its tokenizer is not the one that made it", _REMEDY)
-        return tokenizer
+        return stored_tokenizer(self._folder, self._manifest)
 
     def text(self, index: int) -> str:
         """A document, decoded, without its start token and separator."""
-        ids = self[index]
-        ids = ids[1:] if len(ids) and ids[0] == self._manifest.tokenizer.start_id else ids
-        ends_with_separator = len(ids) and ids[-1] == self._manifest.tokenizer.separator_id
+        record, ids = self._manifest.tokenizer, self[index]
+        ids = ids[1:] if len(ids) and main_ids(ids)[0] == record.start_id else ids
+        ends_with_separator = len(ids) and main_ids(ids)[-1] == record.separator_id
         return self.tokenizer.decode(ids[:-1] if ends_with_separator else ids)
+
+    def windows(self, length: int, stride: int | None = None) -> Sequence[Ids]:
+        """Stretches of `length` tokens, one every `stride` (by default, `length`), as int64."""
+        return Windows(self, length, length if stride is None else stride)
+
+    def batches(
+        self,
+        size: int,
+        length: int,
+        *,
+        stride: int | None = None,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        start: int = 0,
+        epochs: int = 1,
+    ) -> Sequence[Ids]:
+        """One rank's batches of `size` windows, in an order that `seed` and the epoch decide.
+
+        To resume, pass the number of steps that are done as `start`.
+        """
+        windows = Windows(self, length, length if stride is None else stride)
+        return Batches(windows, size, seed, rank, world_size, start, epochs)
+
+
+def stored_tokenizer(folder: Folder, manifest: Manifest) -> Tokenizer:
+    names = [name for name in manifest.files if name.startswith(f"{DATASET_SUBFOLDER}/")]
+    main = DATASET_SUBFOLDER if names else VOCAB_FILE
+    if isinstance(folder, LocalFolder):
+        tokenizer = Tokenizer.load(folder.path / main)
+    else:
+        with tempfile.TemporaryDirectory() as scratch, reading(folder):
+            Path(scratch, DATASET_SUBFOLDER).mkdir()
+            for name in names or [main]:
+                Path(scratch, name).write_bytes(folder.read(name))
+            tokenizer = Tokenizer.load(Path(scratch, main))
+    if names and tokenizer.fingerprint != manifest.tokenizer.fingerprint:
+        raise InputError(f"{folder / main} is not the one that made these tokens", REMEDY)
+    return tokenizer
+
+
+class _Shards:
+    """A split's shards as two arrays. With several, each is opened when it is first read."""
+
+    def __init__(self, folder: Folder, manifest: Manifest, shards: Sequence[Shard]) -> None:
+        self._shards, self._item, layout = shards, manifest.item, LAYOUTS[manifest.layout]
+
+        def opener(open_array: Any) -> Any:
+            def open_shard(index: int) -> Array:
+                with reading(folder / shards[index].tokens):
+                    return cast(Array, open_array(folder, shards[index], self._item))
+
+            return lru_cache(_OPEN_SHARDS)(open_shard)
+
+        self._ids, self._offsets = opener(layout.open_ids), opener(layout.open_offsets)
+        for shard in shards if isinstance(folder, LocalFolder) else ():
+            for name in filter(manifest.files.__contains__, (shard.tokens, shard.offsets)):
+                require_size(folder, str(name), manifest.files[str(name)].bytes)
+
+    def ids(self) -> Array:
+        if len(self._shards) <= 1:
+            return self._ids(0) if self._shards else np.empty(0, self._item)
+        lengths = [shard.token_count for shard in self._shards]
+        return concatenated(lengths, self._item, lambda i, start, stop: self._ids(i)[start:stop])
+
+    def offsets(self) -> Array:
+        if len(self._shards) == 1:
+            return cast(Array, self._offsets(0))
+        before = [0, *accumulate(shard.token_count for shard in self._shards)]
+
+        def read(part: int, start: int, stop: int) -> Any:
+            if not part:
+                return np.zeros(1, OFFSET_TYPE)
+            return self._offsets(part - 1)[start + 1 : stop + 1] + np.uint64(before[part - 1])
+
+        ended = (shard.pieces - shard.continues for shard in self._shards)
+        return concatenated([1, *ended], OFFSET_TYPE, read)

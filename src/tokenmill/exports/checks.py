@@ -10,6 +10,7 @@ from tokenmill import _native
 from tokenmill.errors import InputError, OutputError
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.char_bpe import CharBpe
+from tokenmill.models.model import NativeModel
 from tokenmill.models.unigram import Unigram
 from tokenmill.text.spacing import Spacing
 from tokenmill.tokenizer import Tokenizer
@@ -102,6 +103,7 @@ def require_same(written: object, expected: object) -> None:
 def token_bytes(tokenizer: Tokenizer) -> list[bytes]:
     """What each id stands for inside a text, spaces included."""
     definition = tokenizer._definition
+    assert isinstance(definition.model, NativeModel)
     known = list(definition.model.decoded(definition.rules))
     known += [b""] * (len(tokenizer) - len(known))
     return [data or token.encode() for data, token in zip(known, definition.tokens, strict=True)]

@@ -83,6 +83,8 @@ TARGETS = {
 def write_export(tokenizer: Tokenizer, to: str, folder: Path, copies: list[list[str]]) -> list[str]:
     """Each copy is written and checked by itself. Returns the notes."""
     target = TARGETS[to]
+    if tokenizer.columns:
+        raise UsageError("no other runtime has syllable tokens", "Its vocab.json is all there is.")
     try:
         notes = [target.write(tokenizer, *(folder / name for name in names)) for names in copies]
     except UnfitError as error:

@@ -37,7 +37,7 @@ class Definition:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype("<u2" if len(self.tokens) <= 1 << 16 else "<u4")
+        return np.dtype("<u2" if max(len(self.tokens), *self.model.sizes) <= 1 << 16 else "<u4")
 
     def role(self, name: str) -> str | None:
         """The token that the config names as `bos`, `pad` and so on, if there is such a token."""

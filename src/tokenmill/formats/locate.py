@@ -40,7 +40,7 @@ def locate(source: PathLike) -> Path:
 def _in_folder(folder: Path) -> Path:
     found = []
     for place in (folder, folder / DATASET_SUBFOLDER):
-        paths = (place / name for name in (*MAIN_FILES, "tokenizer.bin"))
+        paths = (place / name for name in (*MAIN_FILES, "tokenizer.bin", VOCAB_FILE))
         found += [path for path in paths if path.is_file()][:1]
     if not found:
         raise InputError(

@@ -1,63 +1,90 @@
 """Training a tokenizer on a corpus, then encoding that corpus with it."""
 
 from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import replace
 
 from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.choosing.sampling import sample_batches
+from tokenmill.corpus.passages import TokenLimit
 from tokenmill.corpus.spool import Spool, within_limit
+from tokenmill.corpus.tally import Tally
+from tokenmill.dataset.layouts.layout import Wish
 from tokenmill.dataset.manifest import MANIFEST_FILE
 from tokenmill.dataset.reader import TokenDataset
-from tokenmill.formats import hf_writer
+from tokenmill.errors import OutputError
+from tokenmill.folders import LocalFolder
+from tokenmill.formats import saving
 from tokenmill.formats.locate import DATASET_SUBFOLDER
+from tokenmill.jobs.checkpoint import Trained
 from tokenmill.jobs.count import COUNTING, count_batches
-from tokenmill.jobs.encode import (
-    ENCODING,
-    check_start_token,
-    choose_separator,
-    dataset_output,
-    encoder_for,
-    write_dataset,
-)
+from tokenmill.jobs.dataset_output import DatasetOutput, dataset_output
+from tokenmill.jobs.encode import check_padding, check_start_token, choose_separator, write_dataset
 from tokenmill.jobs.export import exported_names
+from tokenmill.jobs.recording import ENCODING
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import track
 from tokenmill.jobs.train import learn, training_rules
 from tokenmill.models.byte_alphabet import spell
-from tokenmill.output import PathLike, output_path
+from tokenmill.output import PathLike
+from tokenmill.text.rules import TextRules
+from tokenmill.tokenizer import Tokenizer
+
+_SPOOL_FILE = "spool"
 
 
 def run_build(run: Run, output: PathLike) -> TokenDataset:
-    rules = training_rules(run)
-    check_start_token(run, run.recipe.bos)
-    sure_tokens = [
-        *(spell(bytes(range(256))) if run.recipe.model == "bpe" else ()),
-        *rules.specials,
-    ]
-    separator = choose_separator(run, rules.eos, sure_tokens, rules.specials)
-    files = [*exported_names(run.recipe), *hf_writer.FILES]
-    with dataset_output(run, output, rules, files) as (stage, corpus):
-        spool = None if corpus.is_cheap_to_reread else Spool(stage / "spool")
-        batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
-        batches = spool.record(batches) if spool else batches
-        if run.recipe.train_sample < 1:
-            batches = sample_batches(batches, run.recipe.seed, run.recipe.train_sample)
-        tokenizer = learn(run, count_batches(run, batches, rules), rules, stage / DATASET_SUBFOLDER)
+    rules, recipe = training_rules(run), run.recipe
+    check_start_token(run, recipe.bos)
+    has_rows = recipe.model == "syllable"
+    sure_tokens = [*(spell(bytes(range(256))) if recipe.model == "bpe" else ()), *rules.specials]
+    separator = choose_separator(run, rules.eos, sure_tokens, rules.specials, has_rows)
+    check_padding(run, recipe.pad or separator)
+    wish = Wish(recipe, recipe.vocab_size, has_rows, separator is not None)
+    files = [*exported_names(recipe), *saving.files_of_model(recipe.model)]
+    with dataset_output(run, output, rules, wish, files) as claimed:
+        spool, corpus = Spool(claimed.stage / _SPOOL_FILE), claimed.corpus
+        tokenizer = _take_up(run, claimed) or _train(run, claimed, rules, spool)
 
-        encoder, limit = encoder_for(run, tokenizer, separator)
-        if spool:
+        def replay(limit: TokenLimit | None) -> Iterable[Batch]:
             batches = spool.replay(run.progress, ENCODING)
-            batches = within_limit(batches, limit, corpus, run.workers) if limit else batches
-        else:
-            batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
-        write_dataset(run, corpus, batches, encoder, stage)
-    folder = output_path(output)
-    track(
-        run,
-        tokenizer,
-        [
-            folder / name
-            for name in run.summary.files
-            if name.startswith((DATASET_SUBFOLDER, MANIFEST_FILE))
-        ],
-    )
+            return within_limit(batches, limit, corpus, run.workers) if limit else batches
+
+        trained = claimed.checkpoint.state.trained
+        is_spooled = trained and trained.spooled is not None
+        write_dataset(run, claimed, tokenizer, separator, replay if is_spooled else None)
+    if isinstance(folder := claimed.folder, LocalFolder):
+        tracked = (n for n in run.summary.files if n.startswith((DATASET_SUBFOLDER, MANIFEST_FILE)))
+        track(run, tokenizer, [folder.path / name for name in tracked])
     return TokenDataset(output)
+
+
+def _train(run: Run, output: DatasetOutput, rules: TextRules, spool: Spool) -> Tokenizer:
+    corpus, folder, recipe = output.corpus, output.stage / DATASET_SUBFOLDER, run.recipe
+    LocalFolder(output.stage).remove(DATASET_SUBFOLDER)
+    spools = not (corpus.is_cheap_to_reread or run.cluster)
+    batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
+    batches = spool.record(batches) if spools else batches
+    if recipe.train_sample < 1:
+        batches = sample_batches(batches, recipe.seed, recipe.train_sample)
+    tokenizer = learn(run, count_batches(run, batches, rules), rules, folder)
+    checkpoint, tally = output.checkpoint, corpus.tally.saved() if spools else None
+    checkpoint.state.trained = Trained(tokenizer.fingerprint, deepcopy(run.summary), tally)
+    checkpoint.vouch_for(output.stage / _SPOOL_FILE, *folder.iterdir())
+    checkpoint.save()
+    return tokenizer
+
+
+def _take_up(run: Run, output: DatasetOutput) -> Tokenizer | None:
+    """The tokenizer that a stopped run trained."""
+    if (trained := output.checkpoint.state.trained) is None:
+        return None
+    recipe, folder = run.recipe, output.stage / DATASET_SUBFOLDER
+    syllabifier = recipe.syllabifier if recipe.model == "syllable" else None
+    tokenizer = Tokenizer.load(folder, syllabifier=syllabifier)
+    if tokenizer.fingerprint != trained.fingerprint:
+        raise OutputError(f"{folder} has changed", f"Remove {output.stage}, and run again.")
+    run.summary = replace(deepcopy(trained.summary), resumed="with an earlier run's tokenizer")
+    if trained.spooled is not None:
+        output.corpus.tally = Tally.restored(trained.spooled)
+    return tokenizer

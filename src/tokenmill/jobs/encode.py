@@ -1,42 +1,50 @@
 """Encoding a corpus into a data set."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import os
+from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 
-from tokenmill.corpus.batch import Batch
-from tokenmill.corpus.corpus import Corpus, TokenLimit
-from tokenmill.dataset import hashing, manifest
-from tokenmill.dataset.manifest import MANIFEST_FILE
+from tokenmill.dataset.arrangement import Arranger
+from tokenmill.dataset.layouts import LAYOUTS
+from tokenmill.dataset.layouts.layout import Finished, Wish
+from tokenmill.dataset.manifest import item_type
+from tokenmill.dataset.overlap import of_all_languages, overlap_warning, repeated, tape_hashes
+from tokenmill.dataset.packing import Packer
 from tokenmill.dataset.parts import PartEncoder
+from tokenmill.dataset.plan import validation_of
 from tokenmill.dataset.reader import TokenDataset
-from tokenmill.dataset.writer import SplitWriter, shards_of
-from tokenmill.errors import InputError, UsageError, suggest
-from tokenmill.formats import hf_writer
+from tokenmill.dataset.recorder import Recorded
+from tokenmill.dataset.tape import Tape
+from tokenmill.errors import UsageError, suggest
+from tokenmill.formats import saving
 from tokenmill.formats.locate import DATASET_SUBFOLDER
+from tokenmill.jobs.assembly import plan_shards, write_shards
+from tokenmill.jobs.dataset_output import DatasetOutput, dataset_folders, dataset_output
+from tokenmill.jobs.manifests import Dataset, Finisher
+from tokenmill.jobs.recording import Recordist, Replay
 from tokenmill.jobs.run import Run
-from tokenmill.output import PathLike, output_path
+from tokenmill.output import PathLike
+from tokenmill.quantities import plural
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
-
-ENCODING = "Encoding"
-# A manifest is input too, so it cannot name just any file to be replaced.
-_OWN_NAME = re.compile(rf"(train|val)(\.[\w-]+)?\.(bin|offsets)|{DATASET_SUBFOLDER}/\w[\w.]*")
+from tokenmill.workers import Counted
 
 
 def run_encode(
     run: Run, output: PathLike, tokenizer: Tokenizer | PathLike | None = None
 ) -> TokenDataset:
+    source = run.resolved.tokenizer if tokenizer is None else tokenizer
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else DATASET_SUBFOLDER
     tokenizer, separator, rules = prepare_encoding(run, tokenizer)
-    unknown_bytes = tokenizer._definition.model.unknown_bytes
-    files = hf_writer.files_of(tokenizer._definition)
-    with dataset_output(run, output, rules, files, unknown_bytes) as (stage, corpus):
-        hf_writer.write(tokenizer._definition, stage / DATASET_SUBFOLDER)
-        encoder, limit = encoder_for(run, tokenizer, separator)
-        batches = corpus.batches(run.workers, run.progress, ENCODING, limit)
-        write_dataset(run, corpus, batches, encoder, stage)
+    definition = tokenizer._definition
+    wish = Wish(run.recipe, len(tokenizer), bool(tokenizer.columns), separator is not None)
+    check_padding(run, definition.role("pad") or separator)
+    files, unknown_bytes = saving.files_of(definition), definition.model.unknown_bytes
+    with dataset_output(
+        run, output, rules, wish, files, tokenizer.fingerprint, unknown_bytes
+    ) as claimed:
+        saving.write(definition, claimed.stage / DATASET_SUBFOLDER)
+        write_dataset(run, claimed, tokenizer, separator, tokenizer_name=name)
     return TokenDataset(output)
 
 
@@ -52,7 +60,8 @@ def prepare_encoding(
     )
     check_start_token(run, tokenizer._definition.role("bos"))
     rules = tokenizer._rules
-    separator = choose_separator(run, rules.eos, tokenizer._definition.ids, rules.specials)
+    ids, has_rows = tokenizer._definition.ids, bool(tokenizer.columns)
+    separator = choose_separator(run, rules.eos, ids, rules.specials, has_rows)
     if rules.eos is None and separator in rules.specials:  # then that is what ends a document
         rules = replace(rules, eos=separator)
     return tokenizer, separator, rules
@@ -63,13 +72,18 @@ def check_start_token(run: Run, bos: str | None) -> None:
         raise UsageError("--add-bos needs a tokenizer with a start token", "Train one with --bos.")
 
 
+def check_padding(run: Run, token: str | None) -> None:
+    if run.recipe.pack and LAYOUTS[run.recipe.format].pads and token is None:
+        raise UsageError("--pack needs a padding token or a separator to fill the rows with")
+
+
 def choose_separator(
-    run: Run, eos: str | None, tokens: Collection[str], specials: Collection[str]
+    run: Run, eos: str | None, tokens: Collection[str], specials: Collection[str], has_rows: bool
 ) -> str | None:
     wanted = run.recipe.separator
     offer = f"--separator with one of its specials ({', '.join(list(specials)[:8])}), or none"
     remedy = f"Pass {offer if specials else '--separator none, or a token that it has'}."
-    if wanted is None and eos is None:
+    if wanted is None and eos is None and not has_rows:
         raise UsageError("the tokenizer names no end token to put after each document", remedy)
     if wanted not in (None, "none") and wanted not in tokens:
         raise UsageError(
@@ -78,99 +92,94 @@ def choose_separator(
     return eos if wanted is None else None if wanted == "none" else wanted
 
 
-def encoder_for(
-    run: Run, tokenizer: Tokenizer, separator: str | None
-) -> tuple[PartEncoder, TokenLimit | None]:
-    separator_id = None if separator is None else tokenizer.token_to_id(separator)
-    bos = tokenizer._definition.role("bos") if run.recipe.add_bos else None
-    run.summary.engine = tokenizer._engine.name
-    encoder = PartEncoder(
-        tokenizer, tokenizer.token_to_id(bos or ""), separator_id, run.recipe.val_fraction
-    )
-    most = run.recipe.max_tokens
-    return encoder, TokenLimit(most, tokenizer.dtype.itemsize, encoder.id_bytes) if most else None
-
-
-@contextmanager
-def dataset_output(
-    run: Run,
-    output: PathLike,
-    rules: TextRules,
-    tokenizer_files: Sequence[str],
-    unknown_bytes: bytes = b"",
-) -> Iterator[tuple[Path, Corpus]]:
-    """The folder to write in, and the corpus, whose languages decide the files' names."""
-    folder = output_path(output)
-    earlier = _earlier_files(folder)
-    corpus = run.corpus(rules, unknown_bytes, [folder / name for name in earlier])
-    shards = [shard for name in corpus.languages or [""] for shard in shards_of(name).values()]
-    names = [name for shard in shards for name in (shard.tokens, shard.offsets)]
-    names += [f"{DATASET_SUBFOLDER}/{name}" for name in tokenizer_files]
-    names = [*(n for n in dict.fromkeys(earlier + names) if n != MANIFEST_FILE), MANIFEST_FILE]
-    with run.output(folder, names, _is_foreign) as stage:
-        yield stage, corpus
-
-
-def _earlier_files(folder: Path) -> list[str]:
-    try:
-        listed = manifest.read_manifest(folder).files
-    except InputError:
-        return []
-    return [*filter(_OWN_NAME.fullmatch, listed), MANIFEST_FILE]
-
-
-def _is_foreign(path: Path) -> bool:
-    if path.name == MANIFEST_FILE:
-        return manifest.is_foreign(path)
-    # nanoGPT's own scripts write a train.bin too, but neither of these.
-    signs = (path.with_name(MANIFEST_FILE), path.with_suffix(".offsets"))
-    return path.suffix == ".bin" and not any(sign.exists() for sign in signs)
-
-
 def write_dataset(
-    run: Run, corpus: Corpus, batches: Iterable[Batch], encoder: PartEncoder, stage: Path
+    run: Run,
+    output: DatasetOutput,
+    tokenizer: Tokenizer,
+    separator: str | None,
+    replay: Replay | None = None,
+    tokenizer_name: str = DATASET_SUBFOLDER,
 ) -> None:
-    """The tokenizer's files are in `stage` already."""
-    tokenizer, separator_id = encoder.tokenizer, encoder.separator
-    unknown, unknown_id = 0, tokenizer._definition.model.unknown_id
-    splits: dict[str, manifest.Split] = {}
-    files: dict[str, manifest.FileRecord] = {}
-    with ExitStack() as stack:
-        writers = [
-            stack.enter_context(SplitWriter(stage, tokenizer.dtype, encoder.val_fraction, language))
-            for language in corpus.languages or [""]
-        ]
-        for parts in run.workers.map(encoder, batches):
-            for writer, part in zip(writers, parts, strict=True):
-                writer.write(part)
-                unknown += 0 if unknown_id is None else part.count(unknown_id)
-        for writer in writers:
-            validation, own_splits, own_files = writer.finish()
-            splits, files = splits | own_splits, files | own_files
-    for name in sorted(
-        f"{DATASET_SUBFOLDER}/{p.name}" for p in (stage / DATASET_SUBFOLDER).iterdir()
-    ):
-        digest = hashing.BlockHash()
-        digest.update((stage / name).read_bytes())
-        files[name] = manifest.FileRecord(digest.size, digest.hexdigest())
-    separator = None if separator_id is None else tokenizer.id_to_token(separator_id)
-    written = manifest.Manifest(
-        format=manifest.FORMAT_NAME,
-        version=manifest.FORMAT_VERSION,
-        recipe=run.stored_recipe(),
-        tokenizer=manifest.TokenizerRecord(
-            tokenizer.fingerprint, len(tokenizer), separator, separator_id, encoder.start
-        ),
-        dtype="uint16" if tokenizer.dtype.itemsize == 2 else "uint32",
-        counts=corpus.tally.to_dict()
-        | {"tokens": sum(s.tokens for s in splits.values()), "unknown_tokens": unknown},
-        validation=validation,
-        languages=list(corpus.languages),
-        splits=splits,
-        hash_algorithm=hashing.ALGORITHM,
-        files=files,
-        inputs=[manifest.Input(file.name, file.size) for file in corpus.files],
+    """The tokenizer's files are in the stage already."""
+    recipe, layout, ids = run.recipe, LAYOUTS[run.recipe.format], tokenizer._definition.ids
+    separator_id = None if separator is None else ids[separator]
+    encoder = _encoder(run, tokenizer, separator_id)
+    recorded = _record(run, output, encoder, replay)
+
+    pad_id, packer = None, None
+    if recipe.pack:
+        pad_id = ids.get(tokenizer._definition.role("pad") or "", separator_id)
+        pad_id = pad_id if layout.pads else None
+        pad = None if pad_id is None else tokenizer._engine.token(pad_id)
+        packer = Packer(recipe.pack, pad, recipe.seed if recipe.shuffle else None)
+    arranger = Arranger(
+        recipe,
+        Tape(output.checkpoint.work, encoder.item),
+        recorded,
+        output.corpus.languages or [""],
+        packer,
+        Counted(run.executor, run.progress, "Shuffling" if recipe.shuffle else "Packing"),
+        run.memory.chunk(run.workers.count),
     )
-    written.write(stage)
-    run.report_reading(corpus)
-    written.describe(run.summary)
+    if output.val_corpus:
+        _report_overlap(run, output, arranger)
+    datasets = []
+    for index, prefix in enumerate(dataset_folders(recipe)):
+        arranged = arranger.arrange(index, validation_of(recipe, layout))
+        plan = plan_shards(arranged, prefix, output.target, recipe, tokenizer_name)
+        datasets.append(Dataset(prefix, arranged, plan, recorded.unknown.get(index, 0)))
+    tasks = [task for dataset in datasets for split in dataset.plan.values() for task in split]
+    write_shards(run, output, tasks, recorded.hashed)
+
+    manifest = Finisher(run, output, encoder, separator_id, pad_id).finish(datasets)
+    run.report_reading(output.corpus)
+    run.summary.warnings += output.val_corpus.tally.warnings() if output.val_corpus else []
+    manifest.describe(run.summary)
+    run.summary.engine = tokenizer._engine.name
+    settings = {"vocab_size": len(tokenizer), "end id": separator_id}
+    settings |= layout.settings(Finished(manifest, tokenizer, output.folder))
+    run.summary.trainer = {name: value for name, value in settings.items() if value is not None}
+
+
+def _encoder(run: Run, tokenizer: Tokenizer, separator: int | None) -> PartEncoder:
+    recipe, layout, columns = run.recipe, LAYOUTS[run.recipe.format], tokenizer.columns
+    bos = tokenizer._definition.role("bos") if recipe.add_bos else None
+    ends = (
+        (separator, None)
+        if layout.separator_first
+        else (tokenizer.token_to_id(bos or ""), separator)
+    )
+    fraction = recipe.val_fraction if validation_of(recipe, layout) == "hash" else 0
+    item = item_type(layout.id_type(max([len(tokenizer), *columns.values()])), len(columns))
+    return PartEncoder(tokenizer, *ends, fraction, item, recipe.by_source)
+
+
+def _record(
+    run: Run, output: DatasetOutput, encoder: PartEncoder, replay: Replay | None
+) -> Recorded:
+    recorded, checkpoint = Recorded(), output.checkpoint
+    if earlier := sum(r.recorded.documents for r in checkpoint.state.recordings.values()):
+        run.summary.resumed = f"after {plural(earlier, 'document')} of an earlier run"
+    # Validation comes first: it is short, and a mistake in it shows at once.
+    if output.val_corpus:
+        all_val = replace(encoder, val_fraction=1)
+        recorded.extend(Recordist(run, checkpoint, "val", output.val_corpus, all_val).record())
+    most = run.recipe.max_tokens
+    recorded.extend(
+        Recordist(run, checkpoint, "train", output.corpus, encoder, most, replay).record()
+    )
+    checkpoint.save()
+    return recorded
+
+
+def _report_overlap(run: Run, output: DatasetOutput, arranger: Arranger) -> None:
+    state, executor = output.checkpoint.state, Counted(run.executor, run.progress, "Comparing")
+    if state.overlap is None:
+        val, train = (
+            of_all_languages([tape_hashes(tape, executor) for tape in arranger.tapes(0, split)])
+            for split in ("val", "train")
+        )
+        state.overlap = repeated(val, train).tolist()
+    run.summary.overlap = len(state.overlap)
+    if state.overlap:
+        run.warn(overlap_warning(state.overlap))

@@ -10,6 +10,7 @@ from tokenmill.jobs.encode import prepare_encoding
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.train import training_rules
 from tokenmill.progress import Progress
+from tokenmill.recipe.schema import TRAINING_STAGES
 from tokenmill.text.rules import TextRules
 
 _DOCUMENTS, _BYTES_SHOWN = 3, 400
@@ -18,7 +19,7 @@ _DOCUMENTS, _BYTES_SHOWN = 3, 400
 def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> dict[str, Any]:
     """The resolved recipe, the files, and the start of the first documents."""
     if counts:
-        recipe = run.stored_recipe(("train", "rules"))
+        recipe = run.stored_recipe(TRAINING_STAGES)
         return {"recipe": recipe, "files": [{"path": path} for path in counts], "documents": []}
     if "rules" not in run.stages:
         _, _, rules = prepare_encoding(run, tokenizer)

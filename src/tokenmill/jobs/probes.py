@@ -1,5 +1,7 @@
 """Texts that every new tokenizer has to give back as they went in."""
 
+import re
+
 from tokenmill.errors import OutputError
 from tokenmill.summary import Probe
 from tokenmill.text.normalizers import normalize
@@ -26,6 +28,8 @@ def check_round_trips(tokenizer: Tokenizer) -> list[Probe]:
         expected = text.encode() if name in specials else normalize(rules.steps, text.encode())
         if rules.spacing is Spacing.DROPPED:
             decoded, expected = decoded.replace(b" ", b""), expected.replace(b" ", b"")
+        if tokenizer.columns:  # a row tells only whether a space follows
+            expected, ids = re.sub(b" +", b" ", expected), [row[0] for row in ids]
         if name not in specials and tokenizer._definition.model.unknown_id in ids:
             continue  # it cannot come back, and the coverage is reported
         if decoded != expected:

@@ -1,27 +1,33 @@
 """What every job has: checked options, inputs, workers, progress and a summary."""
 
 import os
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.inputs import shown_input
 from tokenmill.corpus.ledger import AbsentFieldError
 from tokenmill.corpus.memory import is_table
 from tokenmill.errors import UsageError
-from tokenmill.output import PathLike, staged
+from tokenmill.folders import Folder, LocalFolder
+from tokenmill.memory import Memory
+from tokenmill.output import PathLike, staged, uploaded
 from tokenmill.progress import Progress
 from tokenmill.quantities import plural
 from tokenmill.recipe.resolve import resolve
 from tokenmill.recipe.schema import STAGES_OF_COMMAND, Source
 from tokenmill.summary import Summary
 from tokenmill.text.rules import TextRules
-from tokenmill.workers import Workers
+from tokenmill.workers import Executor, Workers, usable_cores
+
+if TYPE_CHECKING:
+    from tokenmill.cluster import Cluster
 
 Inputs = PathLike | Iterable[PathLike] | None
 # Or an Arrow table, a data frame or a `datasets` data set.
@@ -38,11 +44,21 @@ class Run:
         if isinstance(texts, str | bytes | Mapping) and not is_table(texts):
             raise UsageError("texts= takes an iterable of texts", "For one, pass texts=[text].")
         self.stages, self.texts = STAGES_OF_COMMAND[command], texts
+        client = None if isinstance(options.get("cluster"), str) else options.get("cluster")
+        options = {**options, "cluster": None} if client else options
         self.resolved = resolve(self.stages, options, _paths(inputs), texts is not None)
         self.recipe, self.settings = self.resolved.recipe, self.resolved.settings
         self.summary = Summary(command)
         self.progress = Progress()
-        self.workers = Workers(self.settings.workers)
+        self.memory = Memory.of(self.settings.memory)
+        self.temp_dir = _temp_dir(self.settings.temp_dir)
+        self.cluster = _connected(client or self.settings.cluster)
+        self.workers = Workers(
+            min(self.settings.workers or usable_cores(), self.memory.most_workers)
+        )
+        self.executor: Executor = self.cluster or self.workers
+        # Beside the output, where a cluster's workers can leave files for each other.
+        self.shared: Folder | None = None
         self.described_inputs = "word counts"
         self._outputs: list[Path] = []
 
@@ -51,6 +67,8 @@ class Run:
 
     def __exit__(self, *exception: object) -> None:
         self.workers.__exit__()
+        if self.cluster:
+            self.cluster.close()
         self.progress.close()
         self.summary.seconds = round(time.perf_counter() - self._started, 3)
 
@@ -64,19 +82,30 @@ class Run:
             self.recipe,
             sources=tuple(shown),
             parallel=tuple(map(shown_input, self.recipe.parallel)),
+            val=tuple(map(shown_input, self.recipe.val)),
         ).to_dict(stages or self.stages)
 
     @contextmanager
     def output(
-        self, folder: Path, names: Sequence[str], is_foreign: Callable[[Path], bool] | None = None
+        self,
+        folder: Path | Folder,
+        names: Sequence[str],
+        is_foreign: Callable[[Path], bool] | None = None,
     ) -> Iterator[Path]:
         """Claim the output before the work, and publish it after."""
-        self._outputs += [folder / name for name in names]
-        with staged(folder, names, self.settings.overwrite, is_foreign) as stage:
+        folder = LocalFolder(folder) if isinstance(folder, Path) else folder
+        if isinstance(folder, LocalFolder):
+            self._outputs += [folder.path / name for name in names]
+            claim = staged(folder.path, names, self.settings.overwrite, is_foreign)
+        else:
+            temp = self.temp_dir or Path(tempfile.gettempdir())
+            claim = uploaded(folder, names, self.settings.overwrite, temp)
+        with claim as stage:
+            self.shared = LocalFolder(stage) if isinstance(folder, LocalFolder) else folder
             yield stage
             self.summary.output = str(folder)
-            made = (name for name in sorted(names) if (stage / name).exists())
-            self.summary.files = {name: (stage / name).stat().st_size for name in made}
+            made = {n: (stage / n).stat().st_size for n in names if (stage / n).exists()}
+            self.summary.files = dict(sorted((self.summary.files | made).items()))
 
     def corpus(
         self, rules: TextRules, unknown_bytes: bytes = b"", outputs: Sequence[Path] = ()
@@ -121,6 +150,20 @@ class Run:
         self.described_inputs = ", ".join(source.description for source in corpus.sources)
         self.summary.special_text = self.recipe.special_text
         self.summary.warnings += corpus.tally.warnings()
+
+
+def _temp_dir(given: str | None) -> Path | None:
+    if given is not None and not Path(given).expanduser().is_dir():
+        raise UsageError(f"--temp-dir {given} is not a folder", "Create it, or name another.")
+    return None if given is None else Path(given).expanduser().absolute()
+
+
+def _connected(scheduler: object) -> "Cluster | None":
+    if scheduler is None:
+        return None
+    from tokenmill.cluster import Cluster
+
+    return Cluster(scheduler)
 
 
 def _paths(inputs: Inputs) -> list[str]:

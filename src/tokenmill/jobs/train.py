@@ -9,7 +9,7 @@ from typing import Any
 
 from tokenmill.counts import WordCounts
 from tokenmill.errors import InputError, UsageError
-from tokenmill.formats import hf_writer
+from tokenmill.formats import saving
 from tokenmill.formats.definition import Definition
 from tokenmill.formats.hf_reader import utf8_of
 from tokenmill.formats.template import parse_template
@@ -23,7 +23,7 @@ from tokenmill.models.model import Training
 from tokenmill.options import flag_of, options_of
 from tokenmill.output import PathLike, output_path
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
-from tokenmill.recipe.schema import FAMILIES, SOURCE_STAGES, Recipe
+from tokenmill.recipe.schema import FAMILIES, SOURCE_STAGES, TRAINING_STAGES, Recipe
 from tokenmill.text.normalizers import choices_of
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
@@ -39,11 +39,11 @@ def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -
         return tokenizer
     folder, names = (
         output_path(output),
-        [RECIPE_FILE, *exported_names(run.recipe), *hf_writer.FILES],
+        [RECIPE_FILE, *exported_names(run.recipe), *saving.files_of_model(run.recipe.model)],
     )
     with run.output(folder, names) as stage:
         tokenizer = _train(run, counts, stage)
-        stages = run.stages if counts is None else ("train", "rules")
+        stages = run.stages if counts is None else TRAINING_STAGES
         (stage / RECIPE_FILE).write_text(stored_recipe(run.stored_recipe(stages)))
     track(run, tokenizer, [folder / name for name in names])
     return tokenizer
@@ -119,15 +119,15 @@ def learn(run: Run, counts: WordCounts, rules: TextRules, folder: Path) -> Token
     recipe = run.recipe
     if not len(counts):
         raise InputError("there are no words to learn from", "Check the input and --train-sample.")
-    training = Training(counts, recipe, rules, run.progress, run.workers, run.summary.warnings)
+    training = Training(counts, recipe, rules, run.progress, run.workers, run.summary)
     template = parse_template(recipe.template, rules.specials)
     trained = Definition(
         rules, trainers.TRAINERS[recipe.model](training), template, _config(recipe)
     )
-    tokenizer = Tokenizer(hf_writer.write(trained, folder))
+    tokenizer = Tokenizer(saving.write(trained, folder))
     run.summary.probes = check_round_trips(tokenizer)
     run.summary.notes += export_trained(tokenizer, recipe, folder)
-    if len(tokenizer) < recipe.vocab_size and recipe.model != "char":
+    if len(tokenizer) < recipe.vocab_size and recipe.model not in ("char", "syllable"):
         run.warn(
             f"the vocabulary has {len(tokenizer):,} tokens, not the {recipe.vocab_size:,} asked "
             "for: the text has no more to learn. Add text"

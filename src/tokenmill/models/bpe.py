@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from tokenmill import _native
 from tokenmill.models.byte_alphabet import BYTES_IN_ORDER, spell, unspell
 from tokenmill.models.merges import learn_merges, spell_out
-from tokenmill.models.model import Model, Training, numbers
+from tokenmill.models.model import NativeModel, Training, numbers
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
 
 
 @dataclass(frozen=True, eq=False)
-class ByteBpe(Model):
+class ByteBpe(NativeModel):
     kind = "bpe"
 
     tokens: list[str]  # in the byte alphabet

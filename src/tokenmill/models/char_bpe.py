@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from tokenmill import _native
 from tokenmill.models.alphabet import BYTE_TOKENS, Fallback, choose_alphabet, marked, piece_texts
 from tokenmill.models.merges import learn_merges, spell_out
-from tokenmill.models.model import Model, Training, numbers
+from tokenmill.models.model import NativeModel, Training, numbers
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
 
 
 @dataclass(frozen=True, eq=False)
-class CharBpe(Model):
+class CharBpe(NativeModel):
     kind = "char-bpe"
 
     tokens: list[str]

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 from tokenmill.errors import InputError, UsageError
 from tokenmill.models.model import Model
-from tokenmill.text.rules import TextRules
 
 
 def optional_module(name: str, extra: str) -> Any:
@@ -37,12 +36,6 @@ class LibraryModel(Model):
 
     @abstractmethod
     def decode(self, ids: list[int]) -> str: ...
-
-    def segmenter(self, rules: TextRules) -> NoReturn:
-        raise NotImplementedError
-
-    def decoded(self, rules: TextRules) -> NoReturn:
-        raise NotImplementedError
 
     def identity(self) -> list[bytes]:
         return [self.data]

@@ -11,6 +11,7 @@ from tokenmill.errors import UsageError
 from tokenmill.progress import Progress
 from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Spans
+from tokenmill.summary import Summary
 from tokenmill.text.rules import TextRules
 from tokenmill.workers import Workers
 
@@ -19,7 +20,13 @@ class Model(ABC):
     """Frozen data. `tokens` has each id's spelling in tokenizer.json, or "" if the id is unused."""
 
     kind: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]] = ()  # of a token's row, if it is more than an id
     tokens: list[str]
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """How many values each column has."""
+        return (len(self.tokens),)
 
     @property
     def unknown_id(self) -> int | None:
@@ -31,16 +38,20 @@ class Model(ABC):
         return b""
 
     @abstractmethod
+    def identity(self) -> list[bytes]:
+        """All but the tokens that decides the ids, for the fingerprint."""
+
+
+class NativeModel(Model):
+    """One whose words the core segments."""
+
+    @abstractmethod
     def segmenter(self, rules: TextRules) -> _native.Segmenter:
         """It never gives a special token for text, except the unknown one."""
 
     @abstractmethod
     def decoded(self, rules: TextRules) -> Spans:
         """The bytes that each id stands for; none if it stands for its own spelling."""
-
-    @abstractmethod
-    def identity(self) -> list[bytes]:
-        """All but the tokens that decides the ids, for the fingerprint."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,11 @@ class Training:
     rules: TextRules
     progress: Progress
     workers: Workers
-    warnings: list[str] = field(default_factory=list)
+    summary: Summary = field(default_factory=lambda: Summary("train"))
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.summary.warnings
 
     @property
     def room(self) -> int:

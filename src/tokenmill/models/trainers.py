@@ -1,12 +1,14 @@
 """The trainer of each --model, and the checks that come before any text is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tokenmill.errors import UsageError
 from tokenmill.models import bpe, char_bpe, unigram, wordpiece
 from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.models.byte_alphabet import unspell
 from tokenmill.models.model import Model, Training, room_for_learning
+from tokenmill.models.syllables import training as syllables
+from tokenmill.options import flag_of, options_of
 from tokenmill.recipe.schema import Recipe
 from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.rules import TextRules
@@ -18,11 +20,27 @@ TRAINERS: dict[str, Callable[[Training], Model]] = {
     "unigram": unigram.train,
     "wordpiece": wordpiece.train,
     "word": wordpiece.train_words,
+    "syllable": syllables.train,
 }
+_NOT_FOR_SYLLABLES = (
+    "vocab_size",
+    "max_token_bytes",
+    "byte_fallback",
+    "character_coverage",
+    "specials_at",
+    "export",
+    "template",
+    "unk",
+)
 
 
 def check(recipe: Recipe, rules: TextRules) -> list[str]:
     """Refuse what cannot be trained, and return warnings about what can."""
+    if recipe.model == "syllable":
+        _refuse(recipe, _NOT_FOR_SYLLABLES, "Its sizes are set by --max-syllables and the like.")
+        syllables.check(recipe, rules.specials)
+        return []
+    _refuse(recipe, options_of(Recipe, ["syllables"]), "It is for --model syllable.")
     if recipe.byte_fallback and recipe.model in ("bpe", "wordpiece", "word"):
         raise UsageError(
             f"--model {recipe.model} has no --byte-fallback",
@@ -44,3 +62,9 @@ def check(recipe: Recipe, rules: TextRules) -> list[str]:
         for special, data in spellings.items()
         if is_bytes and data and not special.isascii()
     ]
+
+
+def _refuse(recipe: Recipe, names: Iterable[str], remedy: str) -> None:
+    for name in names:
+        if getattr(recipe, name) != getattr(Recipe, name):
+            raise UsageError(f"--model {recipe.model} has no {flag_of(name)}", remedy)

@@ -15,7 +15,7 @@ from tokenmill.models.alphabet import (
     marked,
     piece_texts,
 )
-from tokenmill.models.model import Model, Training, numbers
+from tokenmill.models.model import NativeModel, Training, numbers
 from tokenmill.spans import Mask, Offsets, Spans
 from tokenmill.text.characters import class_table
 from tokenmill.text.rules import TextRules
@@ -33,7 +33,7 @@ _NEVER_CHOSEN = -1000.0
 
 
 @dataclass(frozen=True, eq=False)
-class Unigram(Model):
+class Unigram(NativeModel):
     kind = "unigram"
 
     tokens: list[str]

@@ -7,7 +7,7 @@ import numpy as np
 from tokenmill import _native
 from tokenmill.models.alphabet import character_counts, choose_alphabet
 from tokenmill.models.merges import learn_merges, spell_out
-from tokenmill.models.model import Model, Training, hide, numbers
+from tokenmill.models.model import NativeModel, Training, hide, numbers
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
 
@@ -16,7 +16,7 @@ _SPARE_MERGES = 64  # text that holds ## can make two merges spell one token
 
 
 @dataclass(frozen=True, eq=False)
-class WordPiece(Model):
+class WordPiece(NativeModel):
     kind = "wordpiece"
 
     tokens: list[str]

@@ -132,7 +132,7 @@ class _Reader:
                 )
             try:
                 values[name] = known[name].convert(value)
-                if name in ("inputs", "parallel"):
+                if name in ("inputs", "parallel", "val"):
                     values[name] = tuple(map(self._path, values[name]))
                 elif name == "chat_template" and values[name]:
                     values[name] = self._path(values[name])

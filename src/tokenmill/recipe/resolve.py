@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tokenmill.errors import UsageError
-from tokenmill.options import Option, convert_all, options_of
+from tokenmill.options import Option, convert_all, flag_of, options_of
 from tokenmill.recipe.files import Layer, preset_path, read_recipe
-from tokenmill.recipe.schema import LOADING_OPTIONS, Recipe, RunSettings, Source
+from tokenmill.recipe.functions import from_caller
+from tokenmill.recipe.schema import FAMILIES, LOADING_OPTIONS, Recipe, RunSettings, Source
 
 # The two keywords that name further layers.
 _LAYER_OPTIONS = {name: Option(name, Any, None, "", "") for name in ("preset", "recipe")}
@@ -33,7 +34,10 @@ def resolve(
     known, running = options_of(Recipe, stages), options_of(RunSettings, stages)
     told = {} if "rules" in stages else {k: keywords[k] for k in LOADING_OPTIONS if k in keywords}
     direct = {k: v for k, v in keywords.items() if k not in _LAYER_OPTIONS and k not in told}
-    values = convert_all(direct, known | running | _LAYER_OPTIONS)
+    functions: dict[str, Any] = {
+        k: from_caller(direct.pop(k)) for k in direct.keys() & known & {"syllabifier"}
+    }
+    values = convert_all(direct, known | running | _LAYER_OPTIONS) | functions
     flags = {name: value for name, value in values.items() if name in known}
     file = Layer() if keywords.get("recipe") is None else read_recipe(keywords["recipe"])
     preset_name = keywords.get("preset") or file.preset
@@ -48,14 +52,15 @@ def resolve(
             if options.get("regex") is not None:
                 raise UsageError("--pattern and --regex both say how to split", "Give only one.")
             given.pop("regex", None)
-        given |= options
+        given = _with_one_validation(given, options)
         sources = tuple(_without(source, options) for source in sources)
         if layer.inputs or layer.sources:
             chosen_inputs, sources = layer.inputs, layer.sources
     if has_texts:
         chosen_inputs, sources = tuple(inputs), ()
+    usual: dict[str, Any] = {"min_count": FAMILIES[given.get("model", Recipe.model)].min_count}
     return Resolved(
-        Recipe(**given, sources=sources),
+        Recipe(**usual | given, sources=sources),
         RunSettings(**{name: value for name, value in values.items() if name in running}),
         chosen_inputs,
         bool(inputs) or has_texts,
@@ -71,3 +76,13 @@ def _without(source: Source, overriding: Mapping[str, Any]) -> Source:
     """A later layer's option beats a source's own, but a budget for the whole is another thing."""
     beaten = overriding.keys() & options_of(Recipe, ["read", "choose"])
     return replace(source, options={k: v for k, v in source.options.items() if k not in beaten})
+
+
+def _with_one_validation(given: dict[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """A layer's way of choosing validation data replaces that of the layers before."""
+    ways = {"val_fraction": 0.0, "val_tokens": None, "val": ()}
+    chosen = [name for name in ways if options.get(name)]
+    if chosen[1:]:
+        flags = " and ".join(map(flag_of, chosen))
+        raise UsageError(f"{flags} each choose the validation data", "Give only one.")
+    return given | (ways if chosen else {}) | dict(options)

@@ -1,5 +1,6 @@
 """Every option of a job: those that can change its output, and those that cannot."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
@@ -13,6 +14,7 @@ MAX_VOCAB_SIZE = 2_000_000
 # A command takes the options of its stages. Help shows them in this order, under these titles.
 STAGES = {
     "train": "vocabulary",
+    "syllables": "the tables of --model syllable",
     "rules": "words and special tokens",
     "encode": "token files",
     "build": "training in a build",
@@ -22,13 +24,14 @@ STAGES = {
     "run": "running",
     "track": "Weights & Biases",
 }
+TRAINING_STAGES = ("train", "syllables", "rules")
 SOURCE_STAGES = ("read", "choose", "budget")
-# For commands that load a tokenizer, whose file may store neither.
-LOADING_OPTIONS = ("pattern", "special")
+# For commands that load a tokenizer, whose file may not store these.
+LOADING_OPTIONS = ("pattern", "special", "syllabifier")
 STAGES_OF_COMMAND = {
     "build": tuple(STAGES),
     "count": ("rules", *SOURCE_STAGES, "run"),
-    "train": ("train", "rules", *SOURCE_STAGES, "run", "track"),
+    "train": (*TRAINING_STAGES, *SOURCE_STAGES, "run", "track"),
     "encode": ("encode", *SOURCE_STAGES, "run"),
 }
 
@@ -45,9 +48,10 @@ PatternName = Literal[
     "punctuation",
     "bert",
     "words",
+    "syllables",
     "none",
 ]
-ModelName = Literal["bpe", "char-bpe", "wordpiece", "unigram", "word", "char"]
+ModelName = Literal["bpe", "char-bpe", "wordpiece", "unigram", "word", "char", "syllable"]
 ExportName = Literal[
     "tiktoken",
     "gpt2",
@@ -58,6 +62,9 @@ ExportName = Literal[
     "llmc",
     "nanochat",
     "vocab",
+]
+LayoutName = Literal[
+    "bin", "nanogpt", "llmc", "megatron", "datatrove", "olmo", "parquet", "syllable"
 ]
 NormalizerName = Literal["nfc", "nfkc", "lowercase", "strip-accents"]
 FormatName = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
@@ -72,6 +79,7 @@ class Family(NamedTuple):
     pattern: str
     spacing: str  # the name of a `Spacing`
     unk: str | None
+    min_count: int = 2
 
 
 FAMILIES = {
@@ -81,7 +89,12 @@ FAMILIES = {
     "wordpiece": Family("bert", "DROPPED", "[UNK]"),
     "word": Family("words", "DROPPED", "<unk>"),
     "char": Family("qwen3.5", "PLAIN", "<unk>"),
+    "syllable": Family("syllables", "PLAIN", None, min_count=10),
 }
+
+
+def is_plain_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w-]{0,59}", name))
 
 
 def _is_text_encoding(name: str) -> bool:
@@ -95,6 +108,13 @@ def _is_text_encoding(name: str) -> bool:
 
 def _count(default: Any, stage: str, help: str, least: int = 1) -> Any:
     return option(default, stage, help, "N", parse=parse_count, check=between(least))
+
+
+def _cap(default: int, table: str) -> Any:
+    help = f"the most {table}, besides the reserved ids"
+    return option(
+        default, "syllables", help, "N", parse=parse_count, check=between(1, MAX_VOCAB_SIZE)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,7 +215,8 @@ class Recipe(Reading):
         parse=parse_count,
         check=between(1, MAX_VOCAB_SIZE),
     )
-    min_count: int = _count(2, "train", "merge no pair that is rarer than this", least=0)
+    min_count: int = _count(2, "train", "learn nothing rarer than this; for syllables, 10", least=0)
+    min_word_count: int = _count(1, "train", "leave out rarer words, to train in less memory")
     max_token_bytes: int = _count(0, "train", "the longest token in bytes; 0 is no limit", least=0)
     byte_fallback: bool = option(
         False, "train", "char-bpe, unigram, char: spell unknown characters with 256 byte tokens"
@@ -221,6 +242,14 @@ class Recipe(Reading):
         "what tokenizers and transformers put around a text, such as '$A <|endoftext|>'",
         "TEMPLATE",
     )
+
+    syllabifier: str = option(
+        "spelling", "syllables", "spelling, pyphen:LANGUAGE, or MODULE:FUNCTION", "NAME"
+    )
+    max_syllables: int = _cap(32768, "syllables")
+    max_onsets: int = _cap(1500, "onsets")
+    max_nuclei: int = _cap(500, "nuclei")
+    max_codas: int = _cap(2000, "codas")
 
     model: ModelName = option("bpe", "rules", "the kind of tokenizer (bpe is byte-level)")
     normalize: tuple[NormalizerName, ...] = option(
@@ -248,6 +277,12 @@ class Recipe(Reading):
         "F",
         check=(lambda share: 0 <= share < 1, "at least 0 and less than 1"),
     )
+    val_tokens: int | None = _count(
+        None, "encode", "instead, keep the last N tokens for validation"
+    )
+    val: tuple[str, ...] = option(
+        (), "encode", "instead, read validation text from here; pairs with --parallel", "INPUT..."
+    )
     separator: str | None = option(
         None,
         "encode",
@@ -256,9 +291,27 @@ class Recipe(Reading):
         none_unsets=False,
     )
     add_bos: bool = option(False, "encode", "put the start token before each document")
-    format: Literal["bin"] = option(
-        "bin", "encode", "the files' layout; bin is bare little-endian ids"
+    format: LayoutName = option("bin", "encode", "the files' layout; bin is bare little-endian ids")
+    name: str | None = option(
+        None,
+        "encode",
+        "a prefix for the files' names",
+        "PREFIX",
+        check=(is_plain_name, "letters, digits, - and _"),
     )
+    shard_tokens: int | None = _count(None, "encode", "write numbered shards of this many tokens")
+    shuffle: bool = option(
+        False, "encode", "shuffle the documents over the whole output, by --seed"
+    )
+    pack: int | None = option(
+        None,
+        "encode",
+        "pack the documents into rows of this many tokens, cutting only longer ones",
+        "LENGTH",
+        parse=parse_count,
+        check=between(2, 1 << 22),
+    )
+    by_source: bool = option(False, "encode", "write each source of the recipe as its own data set")
     max_tokens: int | None = _count(None, "encode", "write at most this many tokens")
 
     train_sample: float = option(
@@ -288,7 +341,10 @@ class Recipe(Reading):
 
     def to_dict(self, stages: Collection[str]) -> dict[str, Any]:
         """The options of these stages, and the named sources, as a recipe file would have them."""
+        stages = [stage for stage in stages if stage != "syllables" or self.model == "syllable"]
         values = {name: getattr(self, name) for name in options_of(Recipe, stages)}
+        if "syllabifier" in values:
+            values["syllabifier"] = str(self.syllabifier)
         if values.get("regex") is not None:
             del values["pattern"]
         elif "pattern" in values:
@@ -308,6 +364,20 @@ class RunSettings:
 
     workers: int | None = option(
         None, "run", "how many threads work (default: usable cores)", "N", check=between(1, 4096)
+    )
+    memory: int | None = option(
+        None,
+        "run",
+        "the memory that the job may use (default: half of what there is)",
+        "SIZE",
+        parse=parse_size,
+        check=(lambda size: size >= 200 * 10**6, "at least 200MB"),
+    )
+    temp_dir: str | None = option(
+        None, "run", "where to put what does not fit in memory (default: TMPDIR)", "DIR"
+    )
+    cluster: str | None = option(
+        None, "run", "run on the Dask scheduler at this address", "ADDRESS"
     )
     overwrite: bool = option(False, "run", "replace earlier output, once the new is complete")
     quiet: bool = option(False, "run", "show no progress and no summary")

@@ -10,9 +10,12 @@ from tokenmill.summary import Summary
 from tokenmill.terminal.style import BOLD, paint, printable
 
 Row = tuple[str, str]
+_FILES_SHOWN = 14
 _VALIDATION = {
     "hash": "chosen by a hash of each text",
     "tail": "the tail of the corpus, since choosing by hash left a split empty",
+    "last": "the end of the corpus",
+    "input": "from its own input",
 }
 
 
@@ -27,9 +30,16 @@ def print_summary(summary: Summary, stream: TextIO, verbose: bool = False) -> No
             end="\n\n",
             file=stream,
         )
-    rows = [*_reading(summary), *_vocabulary(summary), *_tokens(summary), *_closing(summary)]
+    rows = [
+        *_reading(summary),
+        *_vocabulary(summary),
+        *_tokens(summary),
+        *_trainer(summary),
+        *_closing(summary),
+    ]
+    width = max([11, *(len(label) for label, _ in rows)])
     for label, value in rows:
-        print(f"{paint(label.ljust(11), BOLD, stream)} {printable(value)}", file=stream)
+        print(f"{paint(label.ljust(width), BOLD, stream)} {printable(value)}", file=stream)
 
 
 def _reasons(counts: Mapping[str, int], whole: str) -> str:
@@ -38,7 +48,7 @@ def _reasons(counts: Mapping[str, int], whole: str) -> str:
 
 
 def _reading(summary: Summary) -> Iterator[Row]:
-    if not (corpus := summary.corpus):
+    if not (corpus := summary.corpus).get("read"):
         return
     source = f" from {plural(summary.input_files, 'file')}" if summary.input_files else ""
     yield "Documents", f"{corpus['documents']:,} used, {format_size(corpus['bytes'])}{source}"
@@ -81,6 +91,8 @@ def _vocabulary(summary: Summary) -> Iterator[Row]:
         specials = [f"{token} is {i}" for token, i in (summary.special_tokens or {}).items()]
         shown = specials[:4] + ([f"{len(specials) - 4} more specials"] if specials[4:] else [])
         yield "Vocabulary", ", ".join([plural(summary.vocab_size, "token"), *shown])
+    for name, table in summary.tables.items():
+        yield f"  {name}", f"{table.seen:,} seen, {table.size:,} ids, covering {table.coverage:.2%}"
     if summary.probes:
         yield "Checked", f"the saved file loads, and gives back {len(summary.probes)} probe texts"
 
@@ -96,18 +108,43 @@ def _tokens(summary: Summary) -> Iterator[Row]:
         yield "  unknown", f"{plural(unknown, 'token')}, {unknown / (summary.tokens or 1):.3%}"
     for name, split in summary.splits.items():
         size = f"{plural(split['tokens'], 'token')} in {plural(split['documents'], 'document')}"
+        size += f", {split['shards']:,} shards" if split["shards"] > 1 else ""
         how = _VALIDATION.get(summary.validation or "") if name.startswith("val") else None
         yield f"  {name}", f"{size}: {how}" if how else size
+    if packing := summary.packing:
+        rows = f"{plural(packing['rows'], 'row')} of {packing['length']:,}"
+        yield "Packed", f"{rows}, {packing['fill']:.2%} full"
+    for row, (name, tokens) in enumerate((summary.datasets or {}).items()):
+        yield "" if row else "Data sets", f"{name}: {plural(tokens, 'token')} for training"
+    if summary.overlap is not None:
+        yield "Overlap", f"{plural(summary.overlap, 'validation document')} also in training"
+
+
+def _trainer(summary: Summary) -> Iterator[Row]:
+    label = f"For {summary.layout}" if summary.layout != "bin" else "To train"
+    for name, value in (summary.trainer or {}).items():
+        first, *others = value if isinstance(value, list) else [value]
+        yield label, f"{name}: {first}"
+        yield from (("", " " * (len(name) + 2) + line) for line in others)
+        label = ""
 
 
 def _closing(summary: Summary) -> Iterator[Row]:
+    if summary.resumed:
+        yield "Resumed", summary.resumed
+    if summary.verified:
+        yield "Verified", summary.verified
     if summary.engine:
         yield "Engine", summary.engine
     paths = {
-        os.path.normpath(os.path.join(summary.output or "", n)): s for n, s in summary.files.items()
+        os.path.join(summary.output or "", n).removeprefix("./"): s
+        for n, s in summary.files.items()
     }
-    width = max(map(len, paths), default=0)
-    for row, (path, size) in enumerate(paths.items()):
+    shown = list(paths.items())[:_FILES_SHOWN]
+    if hidden := list(paths.values())[_FILES_SHOWN:]:
+        shown.append((f"and {len(hidden):,} more", sum(hidden)))
+    width = max((len(path) for path, _ in shown), default=0)
+    for row, (path, size) in enumerate(shown):
         yield "" if row else "Files", f"{path:{width}}  {format_size(size):>8}"
     for note in summary.notes:
         yield "Note", note

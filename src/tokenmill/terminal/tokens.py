@@ -5,15 +5,20 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any, TextIO
 
+import numpy as np
+
 from tokenmill.dataset.reader import TokenDataset
+from tokenmill.models.syllables.model import Syllables
 from tokenmill.quantities import plural
 from tokenmill.summary import Summary
 from tokenmill.terminal.report import print_summary
 from tokenmill.terminal.style import BOLD, DIM, has_colour, paint, printable
+from tokenmill.terminal.syllables import print_rows
+from tokenmill.token_arrays import main_ids
 from tokenmill.tokenizer import Tokenizer
 
 _BACKGROUNDS = [f"38;5;16;48;5;{colour}" for colour in (153, 157, 223, 218, 183)]
-_TOKENS_PER_DOCUMENT = 120
+_TOKENS_PER_DOCUMENT, _ROWS_PER_DOCUMENT = 120, 20
 _PARTIAL = "·"  # for a token that only begins a character
 
 
@@ -37,11 +42,16 @@ def _coloured(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO, partial:
     )
 
 
-def describe_text(tokenizer: Tokenizer, ids: Sequence[int]) -> dict[str, Any]:
-    return {"ids": list(ids), "tokens": [tokenizer.id_to_token(i) for i in ids]}
+def describe_text(tokenizer: Tokenizer, ids: Sequence[Any]) -> dict[str, Any]:
+    tokens = [tokenizer.id_to_token(i) for i in main_ids(np.array(ids, int)).tolist()]
+    columns = {"columns": list(tokenizer.columns)} if tokenizer.columns else {}
+    return {"ids": list(ids), "tokens": tokens, **columns}
 
 
-def print_text(tokenizer: Tokenizer, ids: Sequence[int], stream: TextIO) -> None:
+def print_text(tokenizer: Tokenizer, ids: Sequence[Any], stream: TextIO) -> None:
+    if isinstance(model := tokenizer._definition.model, Syllables):
+        print_rows(model, ids, stream)
+        return
     if has_colour(stream):
         print(_coloured(tokenizer, ids, stream, _PARTIAL), file=stream)
     else:
@@ -74,7 +84,12 @@ def print_dataset(dataset: TokenDataset, indices: range, whole: bool, stream: Te
         title = f"{dataset.split} document {index:,}: {plural(len(ids), 'token')}"
         shown = ids if whole else ids[:_TOKENS_PER_DOCUMENT]
         print(f"\n{paint(title, BOLD, stream)}", file=stream)
-        print(_coloured(dataset.tokenizer, shown.tolist(), stream), file=stream)
+        if isinstance(model := dataset.tokenizer._definition.model, Syllables):
+            shown = shown if whole else shown[:_ROWS_PER_DOCUMENT]
+            print(printable(dataset.tokenizer.decode(shown), "\n\t"), file=stream)
+            print_rows(model, shown.tolist(), stream)
+        else:
+            print(_coloured(dataset.tokenizer, shown.tolist(), stream), file=stream)
         if len(shown) < len(ids):
             rest = f"[{len(ids) - len(shown):,} more; --whole shows them]"
             print(paint(rest, DIM, stream), file=stream)

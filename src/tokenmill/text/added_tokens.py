@@ -44,6 +44,9 @@ class Finder:
         self._lengths = np.array([len(spelling) for spelling in spellings], np.int64)
         self._native = _native.TokenFinder(Spans.of(spellings))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Finder, (self.spellings,)
+
     def find(self, texts: Spans) -> Finds:
         owners, starts, spellings = self._native.find(texts).reshape(-1, 3).T.copy()
         return Finds(owners, starts, starts + self._lengths[spellings], spellings)

@@ -30,10 +30,12 @@ class Pattern:
     scanner: Scanner | None = None
     # In place of a scanner: the class of each named set of characters, for the class splitter.
     classes: tuple[tuple[str, int], ...] | None = None
+    space_trails: bool = False  # then there is one class, of letters
 
     def splitter(self) -> _native.Splitter:
         if self.classes is not None:
-            return _native.ClassSplitter(class_table(dict(self.classes)))
+            kind = _native.TrailingSplitter if self.space_trails else _native.ClassSplitter
+            return kind(class_table(dict(self.classes)))
         if self.scanner:
             vectors = not os.environ.get("TOKENMILL_PORTABLE")
             return _native.PatternSplitter(**asdict(self.scanner), vectors=vectors)
@@ -127,6 +129,15 @@ PATTERNS = dict(
                 "punctuation",
                 r" ?[\p{L}\p{M}\p{N}]+| ?[^ \p{L}\p{M}\p{N}]+| ",
                 classes=(("letters", 1), ("numbers", 1)),
+            ),
+        ),
+        (
+            "syllables",
+            Pattern(
+                "syllables",
+                r"(?:[\p{L}\p{M}]+|\r\n|[^ ]) ?| +",
+                classes=(("letters", 1),),
+                space_trails=True,
             ),
         ),
         # These two are pre-tokenizers of tokenizers, and have only a name in place of a regex.

@@ -73,6 +73,11 @@ class TextRules:
                 f"--model {recipe.model} cannot be split by {pattern}",
                 "wordpiece and word take bert, words or spaces; only they take the first two.",
             )
+        if pattern.space_trails != (recipe.model == "syllable"):
+            raise UsageError(
+                f"--model {recipe.model} cannot be split by {pattern}",
+                "The model syllable and the pattern syllables go only with each other.",
+            )
         added = tuple(map(AddedToken, specials))
         return cls(pattern, steps_of(recipe.normalize), spacing, added, roles.get("eos"))
 

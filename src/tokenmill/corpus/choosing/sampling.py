@@ -19,9 +19,10 @@ def chosen(keys: NDArray[np.uint64], seed: int, share: float) -> Mask:
     return draws <= np.uint64(min(int(share * 2**64), 2**64 - 1))
 
 
-def sample_batches(batches: Iterable[Batch], seed: int, share: float) -> Iterator[Batch]:
+def sample_batches(
+    batches: Iterable[Batch], seed: int, share: float, seen: int = 0
+) -> Iterator[Batch]:
     """Choose documents by their number in the corpus, which also works for parts of documents."""
-    seen = 0
     for batch in batches:
         first = seen - batch.resumes
         seen = first + len(batch.documents)

@@ -28,11 +28,11 @@ class ParquetReader(Reader):
     suffixes = (".parquet", ".pq")
 
     def units(self, content: Content) -> Iterator[Unit]:
-        file = _File(content.seekable(), self.request)
-        start = 0
+        file = _File(stored := content.seekable(), self.request)
+        start, lazy = 0, stored.store is content.file.store
         while start < len(file.groups):
             if not file.may_match(start):
-                yield Unit(partial(file.skip, start), file.stored_bytes(start), first=not start)
+                yield Unit(partial(file.skip, start), file.stored_bytes(start), not start, lazy)
                 start += 1
             elif self._is_large(file, start):
                 yield from file.stream(start, self.unit_bytes)
@@ -40,7 +40,7 @@ class ParquetReader(Reader):
             else:
                 groups = range(start, self._end_of_unit(file, start))
                 size = sum(map(file.stored_bytes, groups))
-                yield Unit(partial(file.read, groups), size, first=not start)
+                yield Unit(partial(file.read, groups), size, not start, lazy)
                 start = groups.stop
 
     def _is_large(self, file: "_File", group: int) -> bool:

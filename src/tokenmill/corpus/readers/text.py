@@ -24,6 +24,10 @@ class TextReader(BlockReader):
     def recognizes(self, head: bytes, suffix: str) -> bool:
         return True
 
+    @property
+    def has_short_documents(self) -> bool:
+        return self.options.documents != "file"
+
     @cached_property
     def _separator(self) -> bytes:
         """The end token's spelling, if it separates documents."""

@@ -5,14 +5,15 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tokenmill.corpus.globs import fixed_folder, has_wildcard, path_glob
-from tokenmill.corpus.remote.retry import PassingError, retrying
 from tokenmill.corpus.remote.store import RemoteFolder, RemoteStore
 from tokenmill.corpus.stores import InputFile
 from tokenmill.errors import InputError, UsageError, unreadable
+from tokenmill.retry import PassingError, retrying
 
 Result = TypeVar("Result")
 
 _BLOCK_BYTES = 1 << 24
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "created")  # drivers differ
 
 
 @contextmanager
@@ -52,6 +53,14 @@ class _File(RemoteStore):
             return _Handle(file, self.name)
 
 
+def _input_file(
+    filesystem: Any, path: str, name: str, details: dict[str, Any], named: bool
+) -> InputFile:
+    version = next((str(details[key]) for key in _VERSION_KEYS if details.get(key)), "")
+    size = details["size"]
+    return InputFile(name, _File(filesystem, path, name, size), size, named, version)
+
+
 def locate_in_filesystem(url: str, name: str) -> InputFile | RemoteFolder:
     from fsspec.core import url_to_fs
 
@@ -73,15 +82,15 @@ def locate_in_filesystem(url: str, name: str) -> InputFile | RemoteFolder:
         root, name = fixed_folder(path), fixed_folder(name)
         pattern = path_glob(path.removeprefix(root).lstrip("/"))
     elif (info := ask(lambda: filesystem.info(path)))["type"] != "directory":
-        return InputFile(name, _File(filesystem, path, name, info["size"]), info["size"])
+        return _input_file(filesystem, path, name, info, named=True)
 
     def list_files(folder: str) -> dict[str, InputFile]:
         files = {}
         found = ask(lambda: filesystem.find(f"{root}/{folder}".rstrip("/"), detail=True))
         for whole, details in found.items():
             relative = whole.removeprefix(root).lstrip("/")
-            shown, size = f"{name.rstrip('/')}/{relative}", details["size"]
-            files[relative] = InputFile(shown, _File(filesystem, whole, shown, size), size, False)
+            shown = f"{name.rstrip('/')}/{relative}"
+            files[relative] = _input_file(filesystem, whole, shown, details, named=False)
         return files
 
     def read(relative: str) -> bytes | None:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, suppress
 from typing import NamedTuple, Protocol
 
-from tokenmill.corpus.remote.retry import PassingError, retrying
 from tokenmill.corpus.stores import InputFile, Readable, Store
+from tokenmill.retry import PassingError, retrying
 
 _PIECE_BYTES = 1 << 20
 

@@ -13,10 +13,10 @@ from urllib import parse, request
 from urllib.error import HTTPError
 
 from tokenmill import __version__
-from tokenmill.corpus.remote.retry import PassingError, retrying
 from tokenmill.corpus.remote.store import RemoteStore
 from tokenmill.corpus.stores import InputFile
 from tokenmill.errors import InputError
+from tokenmill.retry import PassingError, retrying
 
 _TIMEOUT_SECONDS = 60
 _PASSING_STATUSES = {408, 425, 429, *range(500, 600)} - {501, 505}
@@ -126,7 +126,7 @@ class WebFile(RemoteStore):
     ) -> None:
         super().__init__(name, size)
         self._url, self._headers, self._explain = url, headers, explain
-        self._version: str | None = None  # if the address does not pin it
+        self.version: str | None = None  # if the address does not pin it
 
     def probe(self) -> None:
         """Learn the size and version, and whether ranges work. Signed URLs allow no HEAD."""
@@ -138,7 +138,7 @@ class WebFile(RemoteStore):
             self.size = 0
             return
         with response:
-            self.size, self._version = _whole_size(response), _version(response)
+            self.size, self.version = _whole_size(response), _version(response)
             self.seekable = response.status == 206 and self.size is not None
 
     def connect(self, start: int, stop: int | None) -> _Body:
@@ -165,7 +165,7 @@ class WebFile(RemoteStore):
         return body
 
     def _check_unchanged(self, response: HTTPResponse) -> None:
-        pairs = [(self.size, _whole_size(response)), (self._version, _version(response))]
+        pairs = [(self.size, _whole_size(response)), (self.version, _version(response))]
         if any(None not in pair and pair[0] != pair[1] for pair in pairs):
             raise InputError(f"{self.name} changed while it was read", "Run again.")
 
@@ -193,4 +193,4 @@ def locate_on_web(url: str, name: str) -> InputFile:
         address.geturl(), name, None, {"Authorization": f"Basic {secret}"} if login else {}
     )
     retrying(name, store.probe, first_contact=True)
-    return InputFile(name, store, store.size)
+    return InputFile(name, store, store.size, version=store.version or "")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from tokenmill import _native
-from tokenmill.errors import InputError
+from tokenmill.errors import InputError, TokenmillError
 from tokenmill.workers import POLL_SECONDS, interruptible
 
 Result = TypeVar("Result")
@@ -25,7 +25,12 @@ class PassingError(Exception):
         self.answered, self.wait = answered, wait
 
 
-def retrying(name: str, attempt: Callable[[], Result], first_contact: bool = False) -> Result:
+def retrying(
+    name: str,
+    attempt: Callable[[], Result],
+    first_contact: bool = False,
+    failure: type[TokenmillError] = InputError,
+) -> Result:
     waits, tries = iter(WAITS), 0
     while True:
         tries += 1
@@ -35,7 +40,7 @@ def retrying(name: str, attempt: Callable[[], Result], first_contact: bool = Fal
             first_contact = first_contact and not error.answered
             pause = next(waits, None)
             if pause is None or (first_contact and tries >= _TRIES_OF_SILENT_HOST):
-                raise InputError(
+                raise failure(
                     f"{name}: gave up after {tries} tries: {error}",
                     "Check the address and the connection, and run again.",
                 ) from error

@@ -1,0 +1,71 @@
+"""datatrove and nanotron: .ds files, a folder for each split, as their reader takes all of one."""
+
+from typing import Any
+
+import numpy as np
+
+from tokenmill.dataset.layouts.layout import (
+    Fill,
+    Finished,
+    Settings,
+    ShardName,
+    TrainerLayout,
+    require,
+    require_size,
+    write_arrays,
+)
+from tokenmill.dataset.manifest import Shard
+from tokenmill.dataset.tape import OFFSET_TYPE, Tape
+from tokenmill.folders import Folder
+from tokenmill.lazy_arrays import Array, concatenated
+
+_METADATA = ".ds.metadata"
+
+
+class Datatrove(TrainerLayout):
+    suffix, index_suffix = ".ds", ".ds.index"
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return *super().suffixes, _METADATA
+
+    def stem(self, name: ShardName) -> str:
+        return f"{name.split}/{super().stem(name)}"
+
+    def indexes(self, tape: Tape, stem: str, tokenizer_name: str) -> dict[str, Fill]:
+        metadata = f"{tokenizer_name}|{tape.item.itemsize}\n{tape.tokens}\n{_rounded(tape.tokens)}"
+        return {
+            self.index_suffix: lambda file: write_arrays(
+                file, (s[1:] for s in tape.offset_steps())
+            ),
+            _METADATA: lambda file: file.write(metadata.encode()),
+        }
+
+    def open_offsets(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:
+        require_size(folder, str(shard.offsets), shard.pieces * OFFSET_TYPE.itemsize)
+        parts = (
+            np.zeros(1, OFFSET_TYPE),
+            folder.array(str(shard.offsets), OFFSET_TYPE, shard.pieces),
+        )
+        return concatenated([1, shard.pieces], OFFSET_TYPE, lambda i, a, b: parts[i][a:b])
+
+    def verify(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> None:
+        name = shard.tokens.removesuffix(self.suffix) + _METADATA
+        stated = f"|{item.itemsize}\n{shard.token_count}\n".encode() in folder.read(name)
+        require(stated, folder, name, "states another id size or token count")
+
+    def settings(self, finished: Finished) -> Settings:
+        settings: Settings = {"token_size": finished.manifest.item.itemsize}
+        for name, split in finished.manifest.splits.items():
+            folders = dict.fromkeys(shard.tokens.rpartition("/")[0] for shard in split.shards)
+            settings |= {name: [str(finished.folder / name) for name in folders]} if folders else {}
+        if packing := finished.manifest.packing:
+            settings["seq_len"] = packing.length - 1  # a sample is one token longer
+        return settings
+
+
+def _rounded(tokens: int) -> str:
+    """Three digits and a metric prefix, with T for tokens."""
+    value = float(f"{tokens:.3g}")
+    power = (len(str(int(value))) - 1) // 3
+    return f"{f'{value / 1000**power:#.3g}'.rstrip('.')} {' kMGTPE'[power].strip()}T"

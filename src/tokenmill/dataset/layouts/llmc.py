@@ -1,0 +1,67 @@
+"""llm.c and modded-nanogpt: shards with a header, and the end token before each document."""
+
+from typing import Any
+
+import numpy as np
+
+from tokenmill.dataset.layouts.layout import (
+    Finished,
+    Settings,
+    ShardName,
+    TrainerLayout,
+    Wish,
+    refuse,
+    require,
+    shell_words,
+)
+from tokenmill.dataset.manifest import Shard
+from tokenmill.dataset.tape import Tape
+from tokenmill.folders import Folder
+
+_MAGIC_AND_VERSION = {2: (20240520, 1), 4: (20240801, 7)}  # by the bytes of an id
+_GPT2_SIZE = 50257
+
+
+class LlmC(TrainerLayout):
+    header_bytes = 1024
+    whole_documents = False
+    separator_first = needs_separator = True
+    joins_short_shard = True  # its loader aborts on one that is shorter than a step's batches
+    usual_shard_tokens = 10**8
+
+    def check(self, wish: Wish) -> None:
+        super().check(wish)
+        if (wish.recipe.shard_tokens or 0) > 1 << 30:
+            refuse(
+                wish, "shards of over 2^30 tokens", "The last may be twice as long: ask for less."
+            )
+        if wish.recipe.add_bos:
+            refuse(
+                wish, "--add-bos", "Its separator comes first already; choose it with --separator."
+            )
+
+    def stem(self, name: ShardName) -> str:
+        number = (name.number or 0) + (0 if name.split.startswith("val") else name.val_shards)
+        return super().stem(name._replace(prefix=name.prefix or "data", number=number))
+
+    def header(self, tape: Tape) -> bytes:
+        return _header(tape.item, tape.tokens)
+
+    def verify(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> None:
+        expected = _header(item, shard.token_count)
+        found = folder.read(shard.tokens, 0, len(expected))
+        require(found == expected, folder, shard.tokens, "has a wrong header")
+
+    def settings(self, finished: Finished) -> Settings:
+        val = ["-j", finished.pattern("val")] if finished.paths("val") else []
+        settings = {"arguments": shell_words(["-i", finished.pattern("train"), *val])}
+        record = finished.manifest.tokenizer
+        if finished.manifest.dtype != "uint16":
+            settings["mind"] = "only train_llama3.py reads uint32 shards"
+        elif (record.vocab_size, record.separator_id) != (_GPT2_SIZE, _GPT2_SIZE - 1):
+            settings["mind"] = "put this size and end id in place of the trainer's 50257 and 50256"
+        return settings
+
+
+def _header(item: np.dtype[Any], tokens: int) -> bytes:
+    return np.array([*_MAGIC_AND_VERSION[item.itemsize], tokens, *[0] * 253], "<i4").tobytes()

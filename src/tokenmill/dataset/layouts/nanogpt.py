@@ -1,0 +1,67 @@
+"""nanoGPT: train.bin and val.bin of uint16, and meta.pkl for any vocabulary but GPT-2's."""
+
+import io
+import pickle
+from typing import Any
+
+from tokenmill.dataset.layouts.layout import Finished, Layout, Settings, Wish, refuse
+from tokenmill.dataset.manifest import Manifest
+from tokenmill.formats.locate import DATASET_SUBFOLDER
+from tokenmill.models.char_bpe import CharBpe
+from tokenmill.tokenizer import Tokenizer
+
+_META_FILE = "meta.pkl"
+
+
+class NanoGpt(Layout):
+    holds_rows = False
+    extra_names = (_META_FILE,)
+
+    def check(self, wish: Wish) -> None:
+        super().check(wish)
+        if wish.vocab_size > 1 << 16:
+            refuse(wish, f"{wish.vocab_size:,} ids", "nanoGPT reads uint16: at most 65,536.")
+        if wish.recipe.shard_tokens or wish.recipe.name or wish.is_aligned:
+            refuse(
+                wish, "shards, a --name or languages", "nanoGPT opens only train.bin and val.bin."
+            )
+
+    def extra_files(self, manifest: Manifest, tokenizer: Tokenizer) -> dict[str, bytes]:
+        if _is_gpt2(tokenizer):  # which nanoGPT assumes if there is no such file
+            return {}
+        meta: dict[str, Any] = {"vocab_size": len(tokenizer)}
+        if _has_characters(tokenizer):
+            meta["itos"] = {i: tokenizer.decode([i]) for i in range(len(tokenizer))}
+            singles = (text for text in meta["itos"].values() if len(text) == 1)
+            encoded = {text: tokenizer.encode(text) for text in singles}
+            meta["stoi"] = {text: ids[0] for text, ids in encoded.items() if len(ids) == 1}
+        pickler = pickle.Pickler(file := io.BytesIO(), protocol=4)
+        pickler.fast = True  # or the bytes would depend on which strings are one object
+        pickler.dump(meta)
+        return {_META_FILE: file.getvalue()}
+
+    def settings(self, finished: Finished) -> Settings:
+        settings = {"data": f"copy or link {finished.folder} to data/NAME, and pass --dataset=NAME"}
+        if _is_gpt2(finished.tokenizer) or _has_characters(finished.tokenizer):
+            return settings
+        return settings | {
+            "sample.py": [
+                "# in place of the lines that read stoi and itos:",
+                "import tokenmill",
+                f"tokenizer = tokenmill.load({str(finished.folder / DATASET_SUBFOLDER)!r})",
+                "encode, decode = tokenizer.encode, tokenizer.decode",
+            ]
+        }
+
+
+def _is_gpt2(tokenizer: Tokenizer) -> bool:
+    return len(tokenizer) == 50257 and tokenizer.encode("Hello world") == [15496, 995]
+
+
+def _has_characters(tokenizer: Tokenizer) -> bool:
+    model = tokenizer._definition.model
+    return (
+        isinstance(model, CharBpe)
+        and not len(model.merges)
+        and not tokenizer._rules.spacing.is_marked
+    )

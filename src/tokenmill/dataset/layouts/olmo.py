@@ -1,0 +1,53 @@
+"""OLMo and dolma: bare ids under the name .npy, and the documents' bounds in a .csv.gz."""
+
+import gzip
+import io
+import zlib
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+
+from tokenmill.dataset.hashing import HashingFile
+from tokenmill.dataset.layouts.layout import Fill, Finished, Settings, TrainerLayout, require
+from tokenmill.dataset.manifest import Shard
+from tokenmill.dataset.tape import OFFSET_TYPE, Tape
+from tokenmill.errors import damaged
+from tokenmill.folders import Folder
+from tokenmill.lazy_arrays import Array
+
+_ROWS_PER_WRITE = 1 << 14
+
+
+class Olmo(TrainerLayout):
+    suffix, index_suffix = ".npy", ".csv.gz"
+    needs_separator = True
+
+    def id_type(self, vocab_size: int) -> np.dtype[Any]:
+        return np.dtype("u1") if vocab_size <= 256 else super().id_type(vocab_size)
+
+    def indexes(self, tape: Tape, stem: str, tokenizer_name: str) -> dict[str, Fill]:
+        """In place of a document's origin stand the shard's name and its number there."""
+
+        def write(file: HashingFile) -> None:
+            spans = (span for offsets in tape.offset_steps() for span in pairwise(offsets.tolist()))
+            rows = (f"{a},{b},{stem}-{i},{stem},{i + 1}\n" for i, (a, b) in enumerate(spans))
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                while text := "".join(islice(rows, _ROWS_PER_WRITE)):
+                    packed.write(text.encode())
+
+        return {self.index_suffix: write}
+
+    def open_offsets(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:
+        name = str(shard.offsets)
+        require(folder.size(name), folder, name, "is missing")
+        with damaged(str(folder / name), "CSV", ValueError, zlib.error):
+            rows = gzip.GzipFile(fileobj=io.BytesIO(folder.read(name)))
+            spans = np.loadtxt(rows, OFFSET_TYPE, delimiter=",", usecols=(0, 1), ndmin=2)
+        offsets = np.append(spans[:1, 0], spans[:, 1])
+        fits = len(spans) == shard.pieces and np.array_equal(spans[:, 0], offsets[:-1])
+        require(fits, folder, name, "does not list the shard's documents")
+        return offsets
+
+    def settings(self, finished: Finished) -> Settings:
+        return super().settings(finished) | {"dtype": finished.manifest.dtype}

@@ -1,0 +1,140 @@
+"""Parquet for `datasets` and TRL: rows of `input_ids`, with their documents' `seq_lengths`."""
+
+import io
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tokenmill.corpus.stores import InputFile, Seeker, Store
+from tokenmill.dataset.hashing import HashingFile
+from tokenmill.dataset.layouts.layout import Fill, Finished, Settings, TrainerLayout, require
+from tokenmill.dataset.manifest import Shard
+from tokenmill.dataset.tape import OFFSET_TYPE, Tape
+from tokenmill.errors import InputError, damaged
+from tokenmill.folders import Folder
+from tokenmill.lazy_arrays import Array, concatenated
+from tokenmill.recipe.schema import Recipe
+from tokenmill.spans import Offsets, offsets_of
+
+GROUP_TOKENS = 1 << 20
+_IDS, _LENGTHS = "input_ids", "seq_lengths"
+
+
+class Parquet(TrainerLayout):
+    suffix = index_suffix = ".parquet"
+    header_bytes = None
+    pads = False
+
+    def id_type(self, vocab_size: int) -> np.dtype[Any]:
+        return np.dtype("<i4")
+
+    def indexes(self, tape: Tape, stem: str, tokenizer_name: str) -> dict[str, Fill]:
+        return {}
+
+    def write_tokens(self, tape: Tape, file: HashingFile, recipe: Recipe) -> int:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        schema = pa.schema([(name, pa.list_(pa.int32())) for name in (_IDS, _LENGTHS)])
+        rows = 0
+        with pq.ParquetWriter(
+            file, schema, compression="zstd", use_dictionary=False, write_statistics=False
+        ) as writer:
+            while tape.segments:
+                group, rest = tape.split(max(GROUP_TOKENS, 4 * (recipe.pack or 0)), whole=True)
+                if group.tokens >= 2**31:
+                    raise InputError(
+                        "Parquet cannot hold a document of 2^31 tokens", "Pass --pack."
+                    )
+                documents = group.read()
+                borders = _row_borders(documents.offsets, recipe.pack)
+                if recipe.pack and rest.segments:  # the last row may go on
+                    borders = borders[:-1]
+                    rest = tape.split_documents(int(borders[-1]))[1]
+                lengths = np.diff(documents.offsets).astype(np.int32)
+                columns = [(documents.offsets[borders], documents.ids), (borders, lengths)]
+                lists = [
+                    pa.ListArray.from_arrays(at.astype(np.int32), values) for at, values in columns
+                ]
+                writer.write_table(pa.table(lists, schema=schema), row_group_size=len(borders))
+                rows, tape = rows + len(borders) - 1, rest
+        return rows
+
+    def open_ids(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:
+        file = _Shard(folder, shard.tokens)
+        sizes = [int(lengths.sum()) for lengths in file.lengths()]
+        require(
+            sum(sizes) == shard.token_count, folder, shard.tokens, "has another number of tokens"
+        )
+        ids = lru_cache(4)(file.ids)
+        return concatenated(sizes, item, lambda group, start, stop: ids(group)[start:stop])
+
+    def open_offsets(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:
+        lengths = np.concatenate(_Shard(folder, shard.tokens).lengths())
+        require(
+            len(lengths) == shard.pieces, folder, shard.tokens, "has another number of documents"
+        )
+        return offsets_of(lengths).astype(OFFSET_TYPE)
+
+    def verify(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> None:
+        file = _Shard(folder, shard.tokens)
+        for group in file.groups:
+            ids, lengths = file.column(group, _IDS), file.column(group, _LENGTHS)
+            row_ends = offsets_of(lengths.values.to_numpy())[lengths.offsets.to_numpy()]
+            fits = np.array_equal(row_ends, ids.offsets.to_numpy())
+            require(fits, folder, shard.tokens, f"has {_LENGTHS} that do not add up to their rows")
+
+    def settings(self, finished: Finished) -> Settings:
+        skip = {"SFTConfig": 'dataset_kwargs={"skip_prepare_dataset": True}, packing=False'}
+        return super().settings(finished) | skip
+
+
+def _row_borders(offsets: Offsets, length: int | None) -> Offsets:
+    """Pieces come in the order of their rows, so a row takes all that fit."""
+    if length is None:
+        return np.arange(len(offsets))
+    borders, ends = [0], offsets.tolist()
+    while borders[-1] < len(ends) - 1:
+        borders.append(bisect_right(ends, ends[borders[-1]] + length) - 1)
+    return np.array(borders)
+
+
+class _Shard(Store):
+    seekable = True
+
+    def __init__(self, folder: Folder, name: str) -> None:
+        self._folder, self._name, self._size = folder, name, folder.size(name)
+        require(self._size, folder, name, "is missing")
+        self._metadata = None
+        with self._parquet() as file:
+            self._metadata, self.groups = file.metadata, range(file.num_row_groups)
+
+    def open(self) -> io.BytesIO:
+        return io.BytesIO(self._folder.read(self._name))
+
+    def read(self, start: int, stop: int) -> bytes:
+        return self._folder.read(self._name, start, stop)
+
+    @contextmanager
+    def _parquet(self) -> Iterator[Any]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        path = str(self._folder / self._name)
+        with damaged(path, "Parquet", pa.ArrowException, KeyError, AttributeError):
+            source = Seeker(InputFile(path, self, self._size))
+            yield pq.ParquetFile(source, metadata=self._metadata, pre_buffer=False)
+
+    def column(self, group: int, name: str) -> Any:
+        with self._parquet() as file:
+            return file.read_row_group(group, [name], use_threads=False)[name].combine_chunks()
+
+    def lengths(self) -> list[Any]:
+        return [self.column(group, _LENGTHS).values.to_numpy() for group in self.groups]
+
+    def ids(self, group: int) -> Any:
+        return self.column(group, _IDS).values.to_numpy()

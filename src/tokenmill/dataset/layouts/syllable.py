@@ -1,0 +1,96 @@
+"""The syllable pipeline's folder: rows of nine int32, with vocab.json and config.json."""
+
+import json
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tokenmill.corpus.tally import Tally
+from tokenmill.dataset import manifest
+from tokenmill.dataset.layouts.layout import Layout, ShardName, Wish, refuse
+from tokenmill.dataset.manifest import REMEDY, Manifest, Shard, Split
+from tokenmill.errors import InputError
+from tokenmill.folders import Folder
+from tokenmill.formats.bare_files import VOCAB_FILE
+from tokenmill.formats.syllable_vocab import LAYOUT_VERSION, describe
+from tokenmill.lazy_arrays import Array
+from tokenmill.models.syllables.model import COLUMNS, SIZE_NAMES, Syllables
+from tokenmill.tokenizer import Tokenizer
+
+CONFIG_FILE = "config.json"
+
+
+class SyllableRows(Layout):
+    suffix = ".dat"
+    validates_on_tail = True
+    extra_names = (VOCAB_FILE, CONFIG_FILE)
+
+    def id_type(self, vocab_size: int) -> np.dtype[Any]:
+        return np.dtype("<i4")
+
+    def check(self, wish: Wish) -> None:
+        if not wish.has_rows:
+            refuse(wish, "plain ids", "It is for --model syllable.")
+        if wish.recipe.shard_tokens or wish.recipe.name or wish.is_aligned:
+            refuse(wish, "shards, a --name or languages", "Use --format bin for those.")
+
+    def stem(self, name: ShardName) -> str:
+        return f"{name.split}_tokens"
+
+    def extra_files(self, manifest: Manifest, tokenizer: Tokenizer) -> dict[str, bytes]:
+        model = tokenizer._definition.model
+        assert isinstance(model, Syllables)
+        train, val = manifest.splits["train"].tokens, manifest.splits["val"].tokens
+        config = {
+            "total_tokens": train + val,
+            "train_tokens": train,
+            "val_tokens": val,
+            "n_features": len(COLUMNS),
+            "feature_names": COLUMNS,
+            "vocab_sizes": dict(zip(SIZE_NAMES.values(), model.sizes, strict=True)),
+            "dtype": "int32",
+            "version": LAYOUT_VERSION,
+        }
+        return {VOCAB_FILE: describe(model), CONFIG_FILE: json.dumps(config, indent=2).encode()}
+
+    def open_ids(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:
+        # The original writes one byte for an empty split.
+        return super().open_ids(folder, shard, item) if shard.token_count else np.empty(0, item)
+
+
+class _Config(msgspec.Struct):
+    train_tokens: manifest.Count
+    val_tokens: manifest.Count
+    vocab_sizes: dict[str, int]
+
+
+def manifest_from_config(folder: Folder) -> Manifest | None:
+    """For a folder that the original wrote. It has no boundaries, so each split is one document."""
+    if not (folder.size(CONFIG_FILE) and folder.size("train_tokens.dat")):
+        return None
+    try:
+        config = msgspec.convert(json.loads(folder.read(CONFIG_FILE)), _Config)
+        columns = {column: config.vocab_sizes[name] for column, name in SIZE_NAMES.items()}
+    except (ValueError, KeyError, RecursionError) as error:
+        raise InputError(f"{folder / CONFIG_FILE} is damaged: {error}", REMEDY) from error
+    rows = {"train": config.train_tokens, "val": config.val_tokens}
+    return Manifest(
+        manifest.FORMAT_NAME,
+        manifest.FORMAT_VERSION,
+        recipe={},
+        tokenizer=manifest.TokenizerRecord("", columns[COLUMNS[0]], None, None, None),
+        dtype="int32",
+        counts=Tally().to_dict() | {"tokens": sum(rows.values())},
+        validation="last",
+        languages=[],
+        splits={
+            name: Split(min(n, 1), n, [Shard(f"{name}_tokens.dat", None, n, min(n, 1))])
+            for name, n in rows.items()
+        },
+        hash_algorithm="",
+        files={},
+        inputs=[],
+        layout="syllable",
+        columns=columns,
+    )

@@ -1,0 +1,100 @@
+"""What a training loop takes from a data set: windows of tokens, and seeded batches of them."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tokenmill.dataset.shuffle import Keys, random_keys, scramble
+from tokenmill.errors import UsageError
+from tokenmill.token_arrays import Ids
+
+if TYPE_CHECKING:
+    from tokenmill.dataset.reader import TokenDataset
+
+_ROUNDS = 6
+
+
+class _Indexed(Sequence[Any]):
+    def _item(self, index: int) -> Ids:
+        raise NotImplementedError
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self._item(i) for i in range(len(self))[index]]
+        return self._item(range(len(self))[operator.index(index)])
+
+
+@dataclass(frozen=True)
+class Windows(_Indexed):
+    """Copies as int64, which is what embeddings take. What is left at the end is in no window."""
+
+    dataset: "TokenDataset"
+    length: int
+    stride: int
+
+    def __post_init__(self) -> None:
+        if min(self.length, self.stride) < 1:
+            raise UsageError("a window's length and stride must be at least 1")
+
+    def __len__(self) -> int:
+        return max(0, (len(self.dataset.ids) - self.length) // self.stride + 1)
+
+    def _item(self, index: int) -> Ids:
+        start = index * self.stride
+        return np.array(self.dataset.ids[start : start + self.length], np.int64)
+
+
+@dataclass(frozen=True)
+class Batches(_Indexed):
+    """In each epoch, the ranks together get every window once, less those that fill no step."""
+
+    windows: Windows
+    size: int
+    seed: int
+    rank: int
+    world_size: int
+    start: int
+    epochs: int
+
+    def __post_init__(self) -> None:
+        in_range = 0 <= self.rank < self.world_size and 0 <= self.seed < 2**63 and self.start >= 0
+        if not in_range or min(self.size, self.epochs) < 1:
+            raise UsageError(
+                "batches need a size and epochs from 1, a seed and start from 0, and a rank from 0 "
+                "to world_size - 1"
+            )
+        if not self.steps_per_epoch:
+            raise UsageError(
+                f"{len(self.windows):,} windows fill no step of {self.world_size} × {self.size}",
+                "Use smaller batches or shorter windows.",
+            )
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return len(self.windows) // (self.size * self.world_size)
+
+    def __len__(self) -> int:
+        return max(0, self.steps_per_epoch * self.epochs - self.start)
+
+    def _item(self, index: int) -> Ids:
+        epoch, step = divmod(self.start + index, self.steps_per_epoch)
+        first = (step * self.world_size + self.rank) * self.size
+        places = np.arange(first, first + self.size, dtype=np.uint64)
+        keys = random_keys(self.seed, epoch * _ROUNDS, _ROUNDS)
+        return np.stack([self.windows[i] for i in _permuted(places, len(self.windows), keys)])
+
+
+def _permuted(places: Keys, count: int, keys: Keys) -> Keys:
+    """Permutes `range(count)` without a table: a Feistel network, walked until in range."""
+    half = np.uint64((max(count - 1, 1).bit_length() + 1) // 2)
+    mask, pending = (np.uint64(1) << half) - np.uint64(1), np.ones(len(places), bool)
+    while pending.any():
+        left, right = places[pending] >> half, places[pending] & mask
+        for key in keys:
+            left, right = right, left ^ scramble(right + key) & mask
+        places[pending] = left << half | right
+        pending = places >= count
+    return places

@@ -1,0 +1,25 @@
+"""Choosing the writer for a tokenizer's own files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tokenmill.formats import hf_writer, syllable_vocab
+from tokenmill.formats.definition import Definition
+from tokenmill.models.syllables.model import Syllables
+
+
+def files_of_model(kind: str) -> Sequence[str]:
+    """The last marks the folder as finished."""
+    return syllable_vocab.FILES if kind == Syllables.kind else hf_writer.FILES
+
+
+def files_of(definition: Definition) -> Sequence[str]:
+    is_ours = definition.original is None
+    return files_of_model(definition.model.kind) if is_ours else hf_writer.files_of(definition)
+
+
+def write(definition: Definition, folder: Path) -> Definition:
+    """Write the files, check that they load as this tokenizer, and return what they load as."""
+    writer = syllable_vocab if isinstance(definition.model, Syllables) else hf_writer
+    saved: Definition = writer.write(definition, folder)
+    return saved

@@ -1,0 +1,121 @@
+"""Encoding a corpus onto tapes, with checkpoints: on this machine's threads, or on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from tokenmill.corpus.batch import Batch, after_documents
+from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.passages import TokenLimit
+from tokenmill.corpus.shares import Share, SharedReading
+from tokenmill.corpus.tally import Tally
+from tokenmill.dataset.parts import PartEncoder
+from tokenmill.dataset.recorder import Recorded, Recorder
+from tokenmill.dataset.tape import Tape
+from tokenmill.folders import Folder, LocalFolder
+from tokenmill.jobs.checkpoint import Checkpoint, Recording
+from tokenmill.jobs.run import Run
+
+ENCODING = "Encoding"
+Replay = Callable[[TokenLimit | None], Iterable[Batch]]  # of a copy, in place of the corpus
+
+
+@dataclass(frozen=True)
+class Recordist:
+    run: Run
+    checkpoint: Checkpoint
+    name: str  # of this recording in the checkpoint
+    corpus: Corpus
+    encoder: PartEncoder
+    max_tokens: int | None = None
+    replay: Replay | None = None
+
+    @property
+    def _limit(self) -> TokenLimit | None:
+        most, encoder = self.max_tokens, self.encoder
+        return TokenLimit(most, encoder.item.itemsize, encoder.id_bytes) if most else None
+
+    def record(self) -> Recorded:
+        """Afterwards the corpus has its tally, even if an earlier run did all the reading."""
+        recordings = self.checkpoint.state.recordings
+        before = recordings.get(self.name, Recording())
+        if before.tally is not None:
+            self.corpus.tally = Tally.restored(before.tally)
+            return before.recorded
+        recorded = self._on_cluster(before) if self.run.cluster else self._on_threads(before)
+        recordings[self.name] = Recording(recorded, tally=self.corpus.tally.saved())
+        return recorded
+
+    def _save(self, recording: Recording) -> None:
+        self.checkpoint.state.recordings[self.name] = recording
+        self.checkpoint.save()
+
+    def _on_threads(self, before: Recording) -> Recorded:
+        work, encoder, file_start = self.checkpoint.work, self.encoder, before.file_start
+        assert isinstance(work, LocalFolder)
+        batches = self._batches_after(before)
+        results = self.run.workers.map(lambda batch: (batch.bookmark, encoder(batch)), batches)
+        stays = self.run.recipe.pack is None and not self.run.recipe.shuffle
+        with Recorder(
+            work.path, encoder.item, encoder.val_fraction, before.recorded, stays
+        ) as tapes:
+            for bookmark, parts in results:
+                file_start = bookmark if bookmark and not bookmark.position.unit else file_start
+                if (bookmark or self.replay) and self.checkpoint.is_due and not tapes.holds_back:
+                    self._save(Recording(tapes.recorded(), bookmark, file_start))
+                tapes.write(parts)
+            return tapes.recorded()
+
+    def _batches_after(self, before: Recording) -> Iterable[Batch]:
+        """From the bookmark if that works. Else what was encoded is read again and passed over."""
+        run, corpus, limit, recorded = self.run, self.corpus, self._limit, before.recorded
+        marks = () if self.replay else (before.bookmark, before.file_start)
+        start = next((mark for mark in marks if mark and corpus.can_begin_at(mark, limit)), None)
+        batches = (
+            self.replay(limit)
+            if self.replay
+            else corpus.batches(run.workers, run.progress, ENCODING, limit, start)
+        )
+        if not recorded.tapes or (start and start is before.bookmark):
+            return batches
+        unknown_id = self.encoder.tokenizer._definition.model.unknown_id
+        recorded.drop_open_document(Tape(self.checkpoint.work, self.encoder.item), unknown_id)
+        self._save(Recording(recorded, None, before.file_start))
+        return after_documents(batches, recorded.documents - (start.documents if start else 0))
+
+    def _on_cluster(self, before: Recording) -> Recorded:
+        run, mark, recorded = self.run, before.bookmark, before.recorded
+        reading = SharedReading(self.corpus, run.executor, run.progress, ENCODING, self._limit)
+        work = partial(_record_share, self.checkpoint.work, self.name, self.encoder, run.temp_dir)
+        start = mark if mark and self.corpus.can_begin_at(mark, self._limit) else None
+        first = (mark.source, mark.position.file) if mark else (0, 0)
+        for bookmark, share in reading.results(work, start, first):
+            if self.checkpoint.is_due:
+                self._save(Recording(recorded, bookmark))
+            recorded.extend(share)
+        return recorded
+
+
+def _record_share(
+    work: Folder,
+    name: str,
+    encoder: PartEncoder,
+    temp: Path | None,
+    share: Share,
+    batches: Iterator[Batch],
+) -> Recorded:
+    """The same share always gives the same files, so it does no harm to run this twice."""
+    with work.drafts(temp) as drafts:
+        with Recorder(Path(drafts), encoder.item, encoder.val_fraction, Recorded(), False) as tapes:
+            for batch in batches:
+                tapes.write(encoder(batch))
+            recorded = tapes.recorded()
+        for tape, (draft,) in recorded.tapes.items():
+            segment = msgspec.structs.replace(draft, name=f"{name}/{share.name}.{tape}")
+            for source, target in zip(draft.files, segment.files, strict=True):
+                work.take(target, Path(drafts, source))
+            recorded.tapes[tape] = [segment]
+    return Recorded(recorded.tapes, unknown=recorded.unknown)

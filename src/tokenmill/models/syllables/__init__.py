@@ -1,0 +1,1 @@
+"""Syllables with phonetic features: each token is a row of nine numbers."""

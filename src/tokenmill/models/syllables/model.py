@@ -1,0 +1,130 @@
+"""The four tables, the rows that they give, and the way back to text."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from tokenmill.errors import InputError
+from tokenmill.models.model import Model
+from tokenmill.models.syllables import analyser as bits
+from tokenmill.models.syllables.analyser import Analyser, Codes
+from tokenmill.models.syllables.keys import PAD, UNKNOWN, TokenType, read_key
+from tokenmill.models.syllables.letters import parts
+from tokenmill.token_arrays import Ids
+
+# Each column, with the name of its number of values in config.json.
+SIZE_NAMES = {
+    "syllable_id": "syllables",
+    "onset_id": "onsets",
+    "nucleus_id": "nuclei",
+    "coda_id": "codas",
+    "position": "positions",
+    "is_capitalized": "capitalized",
+    "token_type": "token_types",
+    "has_space_after": "has_space_after",
+    "is_word_end": "is_word_end",
+}
+COLUMNS = tuple(SIZE_NAMES)
+ONSET_OF_TYPE = {
+    TokenType.NUMBER: "<num>",
+    TokenType.PUNCTUATION: "<punct>",
+    TokenType.OTHER: "<special>",
+}
+RESERVED = {
+    "syllables": (PAD, UNKNOWN),
+    "onsets": (PAD, "", UNKNOWN, *ONSET_OF_TYPE.values()),
+    "nuclei": (PAD, "", UNKNOWN),
+    "codas": (PAD, "", UNKNOWN),
+}
+
+
+def entries_of(key: str) -> tuple[TokenType, tuple[str, ...]]:
+    """A key's type, and what is looked up for it in each table."""
+    kind, text = read_key(key)
+    return kind, (
+        key,
+        *(parts(text) if kind is TokenType.SYLLABLE else (ONSET_OF_TYPE[kind], "", "")),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Syllables(Model):
+    kind = "syllable"
+    columns = COLUMNS
+
+    tokens: list[str]
+    onsets: list[str]
+    nuclei: list[str]
+    codas: list[str]
+    analyser: Analyser
+
+    @property
+    def tables(self) -> tuple[list[str], ...]:
+        return self.tokens, self.onsets, self.nuclei, self.codas
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (*map(len, self.tables), 4, 2, len(TokenType), 2, 2)
+
+    @cached_property
+    def unknown_id(self) -> int:
+        return self.tokens.index(UNKNOWN)
+
+    def identity(self) -> list[bytes]:
+        return [msgspec.json.encode([*self.tables[1:], str(self.analyser.name)])]
+
+    def text_of(self, row: Sequence[int]) -> str:
+        """A rare syllable is put together from its parts, if those are known."""
+        kind, text = row[6], read_key(self.tokens[row[0]])[1]
+        if text == UNKNOWN and kind == TokenType.SYLLABLE:
+            known = [table[i] for table, i in zip(self.tables[1:], row[1:4], strict=True)]
+            text = UNKNOWN if any(part.startswith("<") for part in known) else "".join(known)
+        return text[:1].title() + text[1:] if row[5] else text
+
+    def decode(self, rows: Ids) -> bytes:
+        if len(wrong := np.argwhere((rows < 0) | (rows >= self.sizes))):
+            row, column = wrong[0]
+            raise InputError(
+                f"{rows[row, column]} is not a {COLUMNS[column]} of this tokenizer",
+                "Decode with the tokenizer that made the rows.",
+            )
+        return "".join(self.text_of(row) + " " * row[7] for row in rows.tolist()).encode()
+
+
+class RowMaker:
+    """Turns codes into rows: the sum of one row for the key and one for the flags."""
+
+    def __init__(self, model: Syllables, dtype: np.dtype[np.generic]) -> None:
+        self._keys, self._lock = model.analyser.keys, threading.Lock()
+        self._ids = [{entry: i for i, entry in enumerate(table)} for table in model.tables]
+        self._of_key: Ids = np.zeros((1024, len(COLUMNS)), dtype)
+        self._filled = 0
+        self._of_flags: Ids = np.zeros((1 << bits.FLAG_BITS, len(COLUMNS)), dtype)
+        for flags, row in enumerate(self._of_flags):
+            position = flags >> bits.POSITION_SHIFT
+            capitalized, spaced = bool(flags & bits.CAPITALIZED), bool(flags & bits.SPACE_AFTER)
+            row[4:] = position, capitalized, 0, spaced, position in (bits.WHOLE, bits.LAST)
+
+    def __call__(self, codes: Codes) -> Ids:
+        rows = self._key_rows().take(codes >> bits.FLAG_BITS, axis=0)
+        rows += self._of_flags.take(codes & (len(self._of_flags) - 1), axis=0)
+        return rows
+
+    def _key_rows(self) -> Ids:
+        with self._lock:
+            new = [self._row_of(key) for key in self._keys[self._filled :]]
+            if (end := self._filled + len(new)) > len(self._of_key):
+                self._of_key = np.resize(self._of_key, (2 * end, len(COLUMNS)))
+            if new:
+                self._of_key[self._filled : end] = new
+            self._filled = end
+            return self._of_key
+
+    def _row_of(self, key: str) -> list[int]:
+        kind, entries = entries_of(key)
+        pairs = zip(self._ids, entries, strict=True)
+        return [*(ids.get(entry, ids[UNKNOWN]) for ids, entry in pairs), 0, 0, kind, 0, 0]

@@ -1,0 +1,70 @@
+"""The function behind a syllabifier's name. It cuts a lower-cased run of letters into pieces."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from tokenmill.errors import UsageError, suggest
+from tokenmill.models.syllables import spelling
+from tokenmill.models.syllables.letters import is_vowel
+from tokenmill.recipe.functions import NamedFunction
+
+Syllabifier = Callable[[str], Sequence[str]]
+
+DEFAULT = "spelling"
+_LONGEST_HYPHENATED = 64
+
+
+def syllabifier_for(name: str) -> Syllabifier:
+    if isinstance(name, NamedFunction):
+        return _checked(name)
+    if name == DEFAULT:
+        return spelling.syllabify
+    if name.startswith("pyphen:"):
+        return _hyphenator(name.removeprefix("pyphen:"))
+    raise UsageError(
+        f"the syllabifier {name} is not built in, and a function is never run on a file's word",
+        "If you trust it, name it yourself with --syllabifier MODULE:FUNCTION. The built-in ones "
+        "are spelling and pyphen:LANGUAGE.",
+    )
+
+
+def _checked(named: NamedFunction) -> Syllabifier:
+    def syllabify(word: str) -> list[str]:
+        remedy = "It has to return pieces that are not empty and join to the word."
+        try:
+            pieces = list(named.function(word))
+            fits = all(pieces) and "".join(pieces) == word
+        except Exception as error:
+            raise UsageError(f"{named} failed on {word[:80]!r}: {error!r}", remedy) from error
+        if not fits:
+            raise UsageError(f"{named} cut {word[:80]!r} into {pieces[:20]}", remedy)
+        return pieces
+
+    return syllabify
+
+
+def _hyphenator(language: str) -> Syllabifier:
+    try:
+        import pyphen
+    except ImportError:
+        raise UsageError("this needs the package pyphen", "Run: pip install pyphen") from None
+    if pyphen.language_fallback(language) is None:
+        hint = suggest(language, pyphen.LANGUAGES) or "Name one such as de_DE or fr."
+        raise UsageError(f"pyphen has no patterns for {language!r}", hint)
+    patterns = pyphen.Pyphen(lang=language, left=1, right=1, cache=False)
+
+    def syllabify(word: str) -> list[str]:
+        # Patterns leave other scripts whole, which would make one huge unknown token.
+        if len(word) > _LONGEST_HYPHENATED or not any(map(is_vowel, word)):
+            return spelling.syllabify(word)
+        cuts = sorted({0, *map(int, patterns.positions(word)), len(word)})
+        patterns.hd.cache.clear()
+        pieces = (word[start:end] for start, end in pairwise(cuts))
+        return [part for piece in pieces for part in _apart_from_other_scripts(piece)]
+
+    return syllabify
+
+
+def _apart_from_other_scripts(piece: str) -> list[str]:
+    is_european = all(ord(letter) < 0x530 or 0x1E00 <= ord(letter) < 0x2000 for letter in piece)
+    return [piece] if is_european else spelling.syllabify(piece)
