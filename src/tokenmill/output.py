@@ -262,6 +262,7 @@ class _Stage:
         self._journal.unlink()
 
     def _discard(self) -> None:
-        self._roll_back()
-        if not self.has_checkpoint:
-            shutil.rmtree(self._root, ignore_errors=True)
+        with suppress(OSError):  # then the next run does it
+            self._roll_back()
+            if not self.has_checkpoint:
+                shutil.rmtree(self._root, ignore_errors=True)
