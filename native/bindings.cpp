@@ -305,6 +305,11 @@ void bind_training(nb::module_& m) {
         return nb::make_tuple(to_numpy(std::move(words.bytes)), to_numpy(std::move(words.offsets)),
                               to_numpy(std::move(words.counts)));
       });
+  m.def("rank_words", [](nb::handle spans, const Array<uint64_t>& counts) {
+    HeldSpans words(spans);
+    require(words.size() == counts.size(), "each word needs a count");
+    return to_numpy(without_gil([&] { return rank_words(words, view(counts)); }));
+  });
   m.def(
       "learn_merges",
       [](nb::handle spans, const Array<uint64_t>& counts, const std::vector<nb::bytes>& alphabet,

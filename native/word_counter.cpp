@@ -1,5 +1,8 @@
 #include "word_counter.h"
 
+#include <algorithm>
+#include <string_view>
+
 namespace tokenmill {
 
 void WordCounter::Shard::grow() {
@@ -155,6 +158,33 @@ WordCounter::Words WordCounter::finish() {
     check_interrupt();
   }
   return words;
+}
+
+std::vector<int64_t> rank_words(const Spans& words, std::span<const uint64_t> counts) {
+  // The count and the first eight bytes decide most comparisons, without a look at the words.
+  struct Entry {
+    uint64_t rarity, prefix;
+    int64_t index;
+  };
+  Table<Entry> entries(words.size());
+  for (size_t i = 0; i < words.size(); ++i) {
+    uint8_t prefix[8] = {};
+    std::copy_n(words[i].begin(), std::min(words[i].size(), sizeof prefix), prefix);
+    entries[i] = {~counts[i], __builtin_bswap64(load64(prefix)), int64_t(i)};
+  }
+  auto text = [&](const Entry& entry) {
+    Text word = words[entry.index];
+    return std::string_view(reinterpret_cast<const char*>(word.data()), word.size());
+  };
+  size_t steps = 0;
+  std::sort(entries.begin(), entries.end(), [&](const Entry& a, const Entry& b) {
+    check_interrupt_at(++steps);
+    if (a.rarity != b.rarity) return a.rarity < b.rarity;
+    return a.prefix != b.prefix ? a.prefix < b.prefix : text(a) < text(b);
+  });
+  std::vector<int64_t> order(words.size());
+  std::ranges::transform(entries, order.begin(), &Entry::index);
+  return order;
 }
 
 }  // namespace tokenmill

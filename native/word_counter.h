@@ -85,4 +85,7 @@ class WordCounter {
   Pool<Cache> caches_;
 };
 
+// The indices of the words from the commonest down, ties in byte order.
+std::vector<int64_t> rank_words(const Spans& words, std::span<const uint64_t> counts);
+
 }  // namespace tokenmill

@@ -108,6 +108,9 @@ class WordCounter:
     def finish(self) -> tuple[_Bytes, _Offsets, NDArray[np.uint64]]:
         """The words' bytes, offsets and counts, once all other calls have returned."""
 
+def rank_words(words: _Spans, counts: NDArray[np.uint64]) -> _Offsets:
+    """The indices of the words from the commonest down, ties in byte order."""
+
 def learn_merges(
     words: _Spans,
     counts: NDArray[np.uint64],

@@ -9,13 +9,14 @@ from tokenmill.counts import WordCounts
 from tokenmill.dataset.reader import TokenDataset
 from tokenmill.errors import TokenmillWarning, UsageError
 from tokenmill.jobs.build import run_build
-from tokenmill.jobs.count import run_count
+from tokenmill.jobs.count import Counts, run_count
 from tokenmill.jobs.encode import run_encode
 from tokenmill.jobs.export import run_export
 from tokenmill.jobs.run import Inputs, Run, Texts
 from tokenmill.jobs.show import show_dataset, show_text
-from tokenmill.jobs.train import Counts, run_train
+from tokenmill.jobs.train import run_train
 from tokenmill.jobs.verify import run_verify
+from tokenmill.jobs.train import run_train
 from tokenmill.output import PathLike
 from tokenmill.progress import Progress
 from tokenmill.terminal.bars import terminal_progress
@@ -40,11 +41,16 @@ __all__ = [
 
 
 def count(
-    inputs: Inputs = None, output: PathLike | None = None, *, texts: Texts = None, **options: object
+    inputs: Inputs = None,
+    output: PathLike | None = None,
+    *,
+    texts: Texts = None,
+    counts: Counts | None = None,
+    **options: object,
 ) -> WordCounts:
-    """Count the words of files (`inputs`) or of `texts`, and save them to `output` if given."""
+    """Count the words of files or `texts`, or add `counts`, and save them to `output` if given."""
     with _running("count", inputs, texts, options) as run:
-        return run_count(run, output)
+        return run_count(run, output, counts)
 
 
 def train(

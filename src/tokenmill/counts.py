@@ -1,10 +1,11 @@
 """How often each word occurs: all that a trainer needs to know about a corpus."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -15,15 +16,15 @@ from tokenmill.errors import InputError, UsageError, reading
 from tokenmill.options import convert_all, options_of
 from tokenmill.output import PathLike, output_file, staged
 from tokenmill.recipe.schema import Recipe
-from tokenmill.spans import Spans
+from tokenmill.spans import Mask, Offsets, Spans
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.patterns import pattern_for
 from tokenmill.text.rules import TextRules, to_utf8
 from tokenmill.text.spacing import Spacing
-from tokenmill.workers import interruptible
 
 FORMAT_VERSION = 1
-_ROWS_PER_GROUP = 1 << 19
+# The most that is copied at once. A row group of a count file is one such chunk.
+CHUNK_WORDS, CHUNK_BYTES = 1 << 17, 1 << 22
 _STAMP_KEY = b"tokenmill"
 _COUNT_AGAIN = "Make it again with `tokenmill count`."
 
@@ -41,6 +42,27 @@ class _Stamp(msgspec.Struct):
     recipe: dict[str, Any] | None = None
 
 
+class Extent(NamedTuple):
+    """How much a table of counts holds."""
+
+    words: int = 0  # distinct ones
+    word_bytes: int = 0
+    total: int = 0  # words, repeats included
+    text_bytes: float = 0.0
+
+    @classmethod
+    def sum(cls, extents: Iterable["Extent"]) -> "Extent":
+        """Refuses what could make a word's or a pair's count overflow."""
+        whole = cls(*map(sum, zip(cls(), *extents, strict=True)))
+        if whole.total >= 2**63:
+            raise InputError("the counts add up to more than 2^63", "Scale them down.")
+        if whole.text_bytes >= 2**63:
+            raise InputError(
+                "the counts stand for more than 2^63 bytes of text", "Scale them down."
+            )
+        return whole
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class WordCounts:
     """Words with 64-bit counts, and the rules by which they were split. `a + b` adds two."""
@@ -49,12 +71,51 @@ class WordCounts:
     _counts: NDArray[np.uint64]
     _rules: TextRules
 
-    def __post_init__(self) -> None:
-        # Then no pair's count can overflow.
-        if (self._counts * self._words.lengths.astype(float)).sum() >= 2.0**63:
-            raise InputError(
-                "the counts stand for more than 2^63 bytes of text", "Scale them down."
-            )
+    @cached_property
+    def _extent(self) -> Extent:
+        def measure(chunk: WordCounts) -> Extent:
+            lengths, counts = chunk._words.lengths, chunk._counts
+            total = (int((counts >> 32).sum()) << 32) + int((counts & 0xFFFFFFFF).sum())
+            text_bytes = float((counts * lengths.astype(float)).sum())
+            return Extent(len(counts), int(lengths.sum()), total, text_bytes)
+
+        return Extent.sum(map(measure, self._chunks()))
+
+    def _checked(self) -> Self:
+        _ = self._extent
+        return self
+
+    def _select(self, which: slice | Mask | Offsets) -> "WordCounts":
+        return WordCounts(self._words.select(which), self._counts[which], self._rules)
+
+    def _chunks(self, order: Offsets | None = None) -> Iterator["WordCounts"]:
+        start = 0
+        while start < len(self._counts):
+            rows = slice(start, start + CHUNK_WORDS)
+            chunk = self._select(rows if order is None else order[rows])
+            size = max(1, int(np.cumsum(chunk._words.lengths).searchsorted(CHUNK_BYTES, "right")))
+            yield chunk._select(slice(size))
+            start += size
+
+    def _ranked_chunks(self) -> Iterator["WordCounts"]:
+        """In the order of `items`."""
+        return self._chunks(_native.rank_words(self._words, self._counts))
+
+    @staticmethod
+    def _join(chunks: Iterable["WordCounts"], rules: TextRules) -> "WordCounts":
+        """One table of chunks that share no word. Its buffers grow in place."""
+        data, offsets, counts = bytearray(), bytearray(8), bytearray()
+        for chunk in chunks:
+            offsets += (len(data) + np.cumsum(chunk._words.lengths)).data
+            data += _native.join(chunk._words).data
+            counts += np.ascontiguousarray(chunk._counts).data
+        words = Spans.between(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64))
+        return WordCounts(words, np.frombuffer(counts, np.uint64), rules)
+
+    def _at_least(self, count: int) -> "WordCounts":
+        """The words of that count or more, in memory."""
+        chunks = (chunk._select(chunk._counts >= count) for chunk in self._chunks())
+        return self._join(chunks, self._rules)
 
     @classmethod
     def from_dict(cls, counts: Mapping[str, int] | Mapping[bytes, int], **options: object) -> Self:
@@ -72,15 +133,14 @@ class WordCounts:
         spaced = data[words.starts] == ord(" ")
         if rules.spacing is Spacing.DROPPED and spaced.any():
             return cls._sum([cls(Spans(data, words.starts + spaced, words.ends), counts, rules)])
-        return cls(words, counts, rules)
+        return cls(words, counts, rules)._checked()
 
     @classmethod
     def _sum(cls, tables: Iterable["WordCounts"]) -> Self:
-        counter, rules, total = _native.WordCounter(), None, 0
+        counter, rules, extent = _native.WordCounter(), None, Extent()
         for table in tables:
-            rules = _combine(rules or table._rules, table._rules)
-            if (total := total + table.total) >= 2**63:
-                raise InputError("the counts add up to more than 2^63", "Scale them down.")
+            rules = combine_rules(rules or table._rules, table._rules)
+            extent = Extent.sum([extent, table._extent])
             counter.add(table._words, table._counts)
         if rules is None:
             raise UsageError("no counts were given")
@@ -91,7 +151,7 @@ class WordCounts:
         return len(self._counts)
 
     def __add__(self, other: "WordCounts") -> "WordCounts":
-        return self._sum([self, other]) if isinstance(other, WordCounts) else NotImplemented
+        return WordCounts._sum([self, other]) if isinstance(other, WordCounts) else NotImplemented
 
     def __radd__(self, zero: int) -> "WordCounts":
         """So that `sum` works."""
@@ -103,12 +163,12 @@ class WordCounts:
     @property
     def total(self) -> int:
         """The number of words, repeats included."""
-        return int(self._counts.sum())
+        return self._extent.total
 
     def items(self) -> Iterator[tuple[bytes, int]]:
         """Each word and its count, the commonest first, ties in byte order."""
-        pairs = zip(self._words, self._counts.tolist(), strict=True)
-        return iter(sorted(pairs, key=lambda pair: (-pair[1], pair[0])))
+        for chunk in self._ranked_chunks():
+            yield from zip(chunk._words, chunk._counts.tolist(), strict=True)
 
     def scaled(self, factor: float) -> "WordCounts":
         """The counts times `factor`, rounded. Words that round to 0 are dropped."""
@@ -116,15 +176,18 @@ class WordCounts:
             raise UsageError(f"counts cannot be scaled by {factor}")
         exact = self._counts * np.uint64(factor) if factor == int(factor) else None
         counts = np.rint(self._counts * factor).astype(np.uint64) if exact is None else exact
-        return WordCounts(self._words.select(counts > 0), counts[counts > 0], self._rules)
+        return WordCounts(self._words, counts, self._rules)._select(counts > 0)._checked()
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write Parquet with the columns `word` (bytes) and `count`, in the order of `items`."""
         path = output_file(path)
-        with staged(path.parent, [path.name], overwrite, is_foreign) as stage:
-            self._write(stage / path.name)
+        with (
+            staged(path.parent, [path.name], overwrite, is_foreign) as stage,
+            (stage / path.name).open("wb") as file,
+        ):
+            self._write(file)
 
-    def _write(self, path: Path, recipe: dict[str, Any] | None = None) -> None:
+    def _write(self, file: BinaryIO, recipe: dict[str, Any] | None = None) -> None:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -138,42 +201,61 @@ class WordCounts:
             specials=[*rules.specials],
             recipe=recipe,
         )
-        table = pa.table({"word": self._words.to_arrow(), "count": self._counts})
-        table = interruptible(
-            partial(table.sort_by, [("count", "descending"), ("word", "ascending")])
+        schema = pa.schema(
+            {"word": pa.large_binary(), "count": pa.uint64()},
+            {_STAMP_KEY: msgspec.json.encode(stamp)},
         )
-        table = table.replace_schema_metadata({_STAMP_KEY: msgspec.json.encode(stamp)})
-        with (
-            path.open("wb") as file,
-            pq.ParquetWriter(
-                file,
-                table.schema,
-                compression="zstd",
-                use_dictionary=["count"],
-                write_page_checksum=True,
-            ) as writer,
-        ):
-            for start in range(0, len(table), _ROWS_PER_GROUP):
-                writer.write_table(table.slice(start, _ROWS_PER_GROUP))
+        with pq.ParquetWriter(
+            file, schema, compression="zstd", use_dictionary=["count"], write_page_checksum=True
+        ) as writer:
+            for group in self._row_groups():
+                writer.write_table(pa.table([group._words.to_arrow(), group._counts], schema))
+
+    def _row_groups(self) -> Iterator["WordCounts"]:
+        """Cut where the whole table would be, however its chunks arrive."""
+        unfinished: list[WordCounts] = []
+        for chunk in self._ranked_chunks():
+            *groups, last = self._join([*unfinished, chunk], self._rules)._chunks()
+            yield from groups
+            unfinished = [last]
+        yield from unfinished
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+    def load(cls, path: PathLike) -> "WordCounts":
+        return cls._join(read_chunks(path), read_rules(path))._checked()
 
-        with reading(path), Path(path).expanduser().open("rb") as file:
-            try:
-                parquet = pq.ParquetFile(file, page_checksum_verification=True)
-                rules = _read_stamp(path, parquet.schema_arrow.metadata or {})
-                table = parquet.read(["word", "count"]).combine_chunks()
-                words, counts = table["word"].combine_chunks(), table["count"].cast(pa.uint64())
-            except (pa.ArrowException, OSError, KeyError, msgspec.DecodeError) as error:
-                raise InputError(
-                    f"{path} is cut off, damaged or not a count file ({error})", _COUNT_AGAIN
-                ) from error
-        if words.null_count or counts.null_count:
-            raise InputError(f"{path} has null words or counts", _COUNT_AGAIN)
-        return cls(Spans.from_arrow(words), counts.to_numpy(), rules)
+
+@contextmanager
+def _count_file(path: PathLike) -> Iterator[tuple[Any, TextRules]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with reading(path), Path(path).expanduser().open("rb") as file:
+        try:
+            parquet = pq.ParquetFile(
+                file, page_checksum_verification=True, buffer_size=1 << 20, pre_buffer=False
+            )
+            yield parquet, _read_stamp(path, parquet.schema_arrow.metadata or {})
+        except (pa.ArrowException, OSError, KeyError, msgspec.DecodeError) as error:
+            raise InputError(
+                f"{path} is cut off, damaged or not a count file ({error})", _COUNT_AGAIN
+            ) from error
+
+
+def read_rules(path: PathLike) -> TextRules:
+    with _count_file(path) as (_, rules):
+        return rules
+
+
+def read_chunks(path: PathLike) -> Iterator[WordCounts]:
+    with _count_file(path) as (parquet, rules):
+        for group in range(parquet.num_row_groups):
+            columns = ["word", "count"]
+            for batch in parquet.iter_batches(CHUNK_WORDS, [group], columns, use_threads=False):
+                words, counts = batch["word"], batch["count"].cast("uint64")
+                if words.null_count or counts.null_count:
+                    raise InputError(f"{path} has null words or counts", _COUNT_AGAIN)
+                yield WordCounts(Spans.from_arrow(words), counts.to_numpy(), rules)
 
 
 def is_foreign(path: Path) -> bool:
@@ -199,7 +281,7 @@ def _read_stamp(path: PathLike, metadata: Mapping[bytes, bytes]) -> TextRules:
     )
 
 
-def _combine(first: TextRules, second: TextRules) -> TextRules:
+def combine_rules(first: TextRules, second: TextRules) -> TextRules:
     if first.word_rules != second.word_rules:
         raise InputError(
             f"counts made by {first.word_rules} cannot be added to those by {second.word_rules}",

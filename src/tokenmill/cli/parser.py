@@ -30,8 +30,11 @@ COMMANDS = {
     ),
     "count": Command(
         "count words once, to train on many times",
-        "INPUT... -o FILE.parquet",
-        ["count 'web/*.jsonl.zst' -o web.parquet"],
+        "(INPUT... | --counts FILE...) -o FILE.parquet",
+        [
+            "count 'web/*.jsonl.zst' --memory 4GB -o web.parquet",
+            "count --counts web.parquet code.parquet -o all.parquet",
+        ],
     ),
     "train": Command(
         "train a tokenizer on text or on word counts",
@@ -162,13 +165,13 @@ def _add_job_arguments(parser: _Parser, command: str) -> None:
     if command == "encode":
         parser.add_argument("-t", "--tokenizer", help=_TOKENIZER_HELP)
         _add_loading_arguments(parser)
-    if command == "train":
+    if command in ("count", "train"):
         parser.add_argument(
             "--counts",
             nargs="+",
             action="extend",
             metavar="FILE",
-            help="train on the sum of these count files instead of on text",
+            help="take the sum of these count files instead of text",
         )
     parser.add_argument("--preset", metavar="NAME", help="start from a built-in recipe")
     parser.add_argument(

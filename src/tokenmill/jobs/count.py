@@ -1,28 +1,47 @@
-"""Counting words."""
+"""Counting words, and adding counts."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import reduce
+from itertools import chain
+from typing import Any
 
-from tokenmill import _native
 from tokenmill.corpus.batch import Batch
-from tokenmill.counts import WordCounts, is_foreign
-from tokenmill.errors import InputError
+from tokenmill.counting.counter import Means, SpillingCounter, add_chunks
+from tokenmill.counting.stored import open_counts
+from tokenmill.counts import WordCounts, combine_rules, is_foreign
+from tokenmill.errors import InputError, UsageError
 from tokenmill.jobs.run import Run
+from tokenmill.options import flag_of, options_of
 from tokenmill.output import PathLike, output_file
-from tokenmill.recipe.schema import Source
+from tokenmill.recipe.schema import FAMILIES, SOURCE_STAGES, Recipe
+from tokenmill.text.normalizers import choices_of
 from tokenmill.text.rules import TextRules
 
 COUNTING = "Counting words"
 
+Counts = WordCounts | PathLike | Iterable[WordCounts | PathLike]
 
-def run_count(run: Run, output: PathLike | None) -> WordCounts:
+
+def run_count(run: Run, output: PathLike | None, counts: Counts | None = None) -> WordCounts:
     rules = TextRules.of(run.recipe)
+
+    def count() -> WordCounts:
+        if counts is None:
+            return count_corpus(run, rules)
+        _refuse_options(run, run.stages, "They were made by the options that `count` had then.")
+        return _add(run, _open(run, counts))
+
     if output is None:
-        return count_corpus(run, rules)
+        return count()
     path = output_file(output)
     with run.output(path.parent, [path.name], is_foreign) as stage:
-        counts = count_corpus(run, rules)
-        counts._write(stage / path.name, run.stored_recipe())
-    return counts
+        total = count()
+        run.progress.start("Writing counts", None, "words")
+        with (stage / path.name).open("wb") as file:
+            total._write(file, run.stored_recipe() if counts is None else None)
+    return total
 
 
 def count_corpus(run: Run, rules: TextRules) -> WordCounts:
@@ -34,47 +53,121 @@ def count_corpus(run: Run, rules: TextRules) -> WordCounts:
 
 def count_batches(run: Run, batches: Iterable[Batch], rules: TextRules) -> WordCounts:
     # Each source with a share is counted apart, and all the others together.
-    sharing = {i: s for i, s in enumerate(run.recipe.sources) if s.vocab_share is not None}
-    apart, together = {index: _native.WordCounter() for index in sharing}, _native.WordCounter()
+    sharing = [i for i, source in enumerate(run.recipe.sources) if source.vocab_share is not None]
+    apart = {index: SpillingCounter(rules, _means(run)) for index in sharing}
+    together = SpillingCounter(rules, _means(run))
+    counters, unread = [together, *apart.values()], iter(batches)
 
     def count(batch: Batch) -> None:
         pieces = rules.pieces(batch.texts, batch.parse_specials, batch.resumes)
-        apart.get(batch.source, together).count(rules.splitter, pieces.texts)
+        apart.get(batch.source, together).table.count(rules.splitter, pieces.texts)
 
-    for _ in run.workers.map(count, batches):
-        pass
-    counts = WordCounts._from_counter(together, rules)
-    if sharing:
-        tables = [WordCounts._from_counter(counter, rules) for counter in apart.values()]
-        counts = _mix(run, list(sharing.values()), tables, counts)
-    return report_counts(run, counts)
+    def is_full() -> bool:
+        return sum(counter.table.memory for counter in counters) > run.memory.table
+
+    def until_full() -> Iterator[Batch]:
+        while not is_full() and (batch := next(unread, None)):
+            yield batch
+
+    has_spilled = False
+    while sum(1 for _ in run.workers.map(count, until_full())):
+        while is_full():
+            max(counters, key=lambda counter: counter.table.memory).spill()
+            has_spilled = True
+    tables = {index: counter.finish(has_spilled) for index, counter in apart.items()}
+    return mix_sources(run, tables, together.finish(has_spilled))
 
 
-def _mix(
-    run: Run, sources: Sequence[Source], tables: Sequence[WordCounts], rest: WordCounts
-) -> WordCounts:
-    """Scale each source to its share of all words. The rest keep their counts."""
-    shares = [source.vocab_share or 0.0 for source in sources]
-    for source, table in zip(sources, tables, strict=True):
+def mix_sources(run: Run, tables: Mapping[int, WordCounts], rest: WordCounts) -> WordCounts:
+    """Scale the sources of these numbers to their shares of all words, and add the rest."""
+    if not tables:
+        return _reported(run, rest)
+    sources = {run.recipe.sources[index].name: table for index, table in tables.items()}
+    shares = [run.recipe.sources[index].vocab_share or 0.0 for index in tables]
+    for name, table in sources.items():
         if not table.total:
             raise InputError(
-                f"the source {source.name} has a vocab_share, but gave no words",
+                f"the source {name} has a vocab_share, but gave no words",
                 "Check its filters; a budget for the whole may be met before its turn.",
             )
     if rest.total:
         whole = rest.total / (1 - sum(shares))
     else:
-        whole = sum(table.total for table in tables) / sum(shares)
-    scaled = [t.scaled(share * whole / t.total) for share, t in zip(shares, tables, strict=True)]
-    mixed = WordCounts._sum([rest, *scaled])
+        whole = sum(table.total for table in tables.values()) / sum(shares)
+    totals = dict.fromkeys(sources, 0)
+
+    def scaled() -> Iterator[WordCounts]:
+        for share, (name, table) in zip(shares, sources.items(), strict=True):
+            for chunk in table._chunks():
+                yield (part := chunk.scaled(share * whole / table.total))
+                totals[name] += part.total
+
+    mixed = add_chunks(chain(rest._chunks(), scaled()), rest._rules, _means(run))
     run.summary.vocab_shares = {
-        source.name: round(table.total / max(mixed.total, 1), 4)
-        for source, table in zip(sources, scaled, strict=True)
+        name: round(total / max(mixed.total, 1), 4) for name, total in totals.items()
     }
-    return mixed
+    return _reported(run, mixed)
 
 
-def report_counts(run: Run, counts: WordCounts) -> WordCounts:
+def load_counts(run: Run, counts: Counts) -> WordCounts:
+    """Their sum, for training. The run takes over their rules."""
+    tables = _open(run, counts)
+    _inherit_rules(run, reduce(combine_rules, (table._rules for table in tables)))
+    return _add(run, tables) if tables[1:] else _reported(run, tables[0])
+
+
+def _open(run: Run, counts: Counts) -> list[WordCounts]:
+    if run.resolved.has_own_input:
+        raise UsageError(
+            f"{run.summary.command} takes text or --counts, not both", "Count the text first."
+        )
+    _refuse_options(run, SOURCE_STAGES, "Give it to `tokenmill count`.")
+    if isinstance(counts, Mapping):
+        raise UsageError("counts= takes files or WordCounts", "Use WordCounts.from_dict first.")
+    items = [counts] if isinstance(counts, WordCounts | str | os.PathLike) else list(counts)
+    if not items:
+        raise UsageError("no counts were given")
+    return [item if isinstance(item, WordCounts) else open_counts(item) for item in items]
+
+
+def _refuse_options(run: Run, stages: Iterable[str], remedy: str) -> None:
+    for name in sorted(run.resolved.flags.keys() & options_of(Recipe, [*stages])):
+        raise UsageError(f"{flag_of(name)} has no effect on counts", remedy)
+
+
+def _add(run: Run, tables: list[WordCounts]) -> WordCounts:
+    rules = reduce(combine_rules, (table._rules for table in tables))
+    chunks = (chunk for table in tables for chunk in table._chunks())
+    return _reported(run, add_chunks(chunks, rules, _means(run)))
+
+
+def _inherit_rules(run: Run, counted: TextRules) -> None:
+    """The counts' way of making words holds, and their specials unless the user names others."""
+    given = run.resolved.given
+    inherited: dict[str, Any] = {"eos": counted.eos, "normalize": choices_of(counted.normalizers)}
+    if not ("pattern" in given or given.get("regex")):
+        inherited |= counted.pattern.as_options()
+    recipe = replace(run.recipe, **{k: v for k, v in inherited.items() if k not in given})
+    if "special" not in given:
+        own = {
+            counted.eos,
+            *(family.unk for family in FAMILIES.values()),
+            *recipe.special_roles.values(),
+        }
+        recipe = replace(recipe, special=tuple(s for s in counted.specials if s not in own))
+    if (asked := TextRules.of(recipe).word_rules) != counted.word_rules:
+        raise UsageError(
+            f"the counts were split by {counted.word_rules}, not by {asked}",
+            "Give `train` the --model, --pattern and --normalize that `count` had, or count again.",
+        )
+    run.recipe = recipe
+
+
+def _means(run: Run) -> Means:
+    return Means(run.memory, run.temp_dir, run.workers, run.progress)
+
+
+def _reported(run: Run, counts: WordCounts) -> WordCounts:
     run.summary.words, run.summary.distinct_words = counts.total, len(counts)
     run.summary.pattern = counts._rules.word_rules
     return counts

@@ -19,7 +19,7 @@ _DOCUMENTS, _BYTES_SHOWN = 3, 400
 def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> dict[str, Any]:
     """The resolved recipe, the files, and the start of the first documents."""
     if counts:
-        recipe = run.stored_recipe(TRAINING_STAGES)
+        recipe = run.stored_recipe([stage for stage in TRAINING_STAGES if stage in run.stages])
         return {"recipe": recipe, "files": [{"path": path} for path in counts], "documents": []}
     if "rules" not in run.stages:
         _, _, rules = prepare_encoding(run, tokenizer)

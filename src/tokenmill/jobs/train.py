@@ -1,34 +1,27 @@
 """Training a tokenizer, from text or from word counts."""
 
-import os
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tokenmill.counts import WordCounts
-from tokenmill.errors import InputError, UsageError
+from tokenmill.errors import InputError
 from tokenmill.formats import saving
 from tokenmill.formats.definition import Definition
 from tokenmill.formats.hf_reader import utf8_of
 from tokenmill.formats.template import parse_template
-from tokenmill.jobs.count import count_corpus, report_counts
+from tokenmill.jobs.count import Counts, count_corpus, load_counts
 from tokenmill.jobs.export import export_trained, exported_names
 from tokenmill.jobs.probes import check_round_trips
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import check_tracker, track
 from tokenmill.models import trainers
 from tokenmill.models.model import Training
-from tokenmill.options import flag_of, options_of
 from tokenmill.output import PathLike, output_path
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
-from tokenmill.recipe.schema import FAMILIES, SOURCE_STAGES, TRAINING_STAGES, Recipe
-from tokenmill.text.normalizers import choices_of
+from tokenmill.recipe.schema import TRAINING_STAGES, Recipe
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
-
-Counts = WordCounts | PathLike | Iterable[WordCounts | PathLike]
 
 
 def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -> Tokenizer:
@@ -53,45 +46,7 @@ def _train(run: Run, counts: Counts | None, folder: Path) -> Tokenizer:
     if counts is None:
         rules = training_rules(run)
         return learn(run, count_corpus(run, rules), rules, folder)
-    if run.resolved.has_own_input:
-        raise UsageError("train takes text or --counts, not both", "Count the text first.")
-    for name in run.resolved.flags.keys() & options_of(Recipe, SOURCE_STAGES):
-        raise UsageError(
-            f"{flag_of(name)} has no effect on counts", "Give it to `tokenmill count`."
-        )
-    total = report_counts(run, _load(counts))
-    _inherit_rules(run, total._rules)
-    return learn(run, total, training_rules(run), folder)
-
-
-def _load(counts: Counts) -> WordCounts:
-    if isinstance(counts, Mapping):
-        raise UsageError("counts= takes files or WordCounts", "Use WordCounts.from_dict first.")
-    items = [counts] if isinstance(counts, WordCounts | str | os.PathLike) else list(counts)
-    tables = (item if isinstance(item, WordCounts) else WordCounts.load(item) for item in items)
-    return next(tables) if len(items) == 1 else WordCounts._sum(tables)
-
-
-def _inherit_rules(run: Run, counted: TextRules) -> None:
-    """The counts' way of making words holds, and their specials unless the user names others."""
-    given = run.resolved.given
-    inherited: dict[str, Any] = {"eos": counted.eos, "normalize": choices_of(counted.normalizers)}
-    if not ("pattern" in given or given.get("regex")):
-        inherited |= counted.pattern.as_options()
-    recipe = replace(run.recipe, **{k: v for k, v in inherited.items() if k not in given})
-    if "special" not in given:
-        own = {
-            counted.eos,
-            *(family.unk for family in FAMILIES.values()),
-            *recipe.special_roles.values(),
-        }
-        recipe = replace(recipe, special=tuple(s for s in counted.specials if s not in own))
-    if (asked := TextRules.of(recipe).word_rules) != counted.word_rules:
-        raise UsageError(
-            f"the counts were split by {counted.word_rules}, not by {asked}",
-            "Give `train` the --model, --pattern and --normalize that `count` had, or count again.",
-        )
-    run.recipe = recipe
+    return learn(run, load_counts(run, counts), training_rules(run), folder)
 
 
 def training_rules(run: Run) -> TextRules:

@@ -1,0 +1,1 @@
+"""Exact word counts of any size, within a memory budget."""

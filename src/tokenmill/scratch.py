@@ -1,0 +1,67 @@
+"""Disk space for what does not fit in memory."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from tokenmill.errors import OutputError
+from tokenmill.folders import Folder, Result
+
+
+class Scratch(Folder):
+    """A folder for one process, inside a file that has no name, so not even a kill leaves litter.
+
+    Its space is given back when the object goes.
+    """
+
+    def __init__(self, temp_dir: Path | None) -> None:
+        self._temp_dir = temp_dir
+        self._files: dict[str, range] = {}
+        self._writing = threading.Lock()
+        with self._explained():
+            self._file = tempfile.TemporaryFile(dir=temp_dir)  # noqa: SIM115
+        weakref.finalize(self, _close, self._file)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OutputError(
+                f"{self._temp_dir or tempfile.gettempdir()}: cannot hold temporary files: "
+                f"{error.strerror or error}",
+                "Give --temp-dir a writable folder with free space.",
+            ) from error
+
+    def __truediv__(self, name: str) -> Folder:
+        raise NotImplementedError("scratch space has no subfolders")
+
+    def size(self, name: str) -> int | None:
+        return len(self._files[name]) if name in self._files else None
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
+        wanted, data = self._files[name][start:stop], b""
+        while len(data) < len(wanted):  # one call reads at most 2 GiB
+            data += os.pread(self._file.fileno(), len(wanted) - len(data), wanted[len(data)])
+        return data
+
+    def write(self, name: str, fill: Callable[[BinaryIO], Result], durable: bool = True) -> Result:
+        with self._writing, self._explained():
+            start = self._file.tell()
+            result = fill(self._file)
+            self._file.flush()
+            self._files[name] = range(start, self._file.tell())
+        return result
+
+    def remove(self, name: str) -> None:
+        self._files.pop(name, None)
+
+
+def _close(file: BinaryIO) -> None:
+    with suppress(OSError):  # on a full disk, the write that failed would fail again
+        file.close()
