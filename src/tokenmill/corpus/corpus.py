@@ -8,16 +8,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokenmill import _native
 from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.bookmark import Bookmark, Position
 from tokenmill.corpus.choosing.budgets import Budget, budgets_of
 from tokenmill.corpus.ledger import Ledger
 from tokenmill.corpus.passages import Passage, TokenLimit, read_on_threads
 from tokenmill.corpus.records import Records, SkippedFile
+from tokenmill.corpus.seen import SeenDigests
 from tokenmill.corpus.source import OpenSource
 from tokenmill.corpus.tally import Tally
 from tokenmill.errors import InputError, UsageError
+from tokenmill.memory import Memory
 from tokenmill.options import flag_of
 from tokenmill.progress import Progress
 from tokenmill.quantities import plural
@@ -48,7 +49,10 @@ class Corpus:
         rules: TextRules,
         unknown_bytes: bytes = b"",
         outputs: Collection[Path] = (),
+        memory: Memory | None = None,
+        temp_dir: Path | None = None,
     ) -> None:
+        self._memory, self._temp_dir = memory or Memory.of(None), temp_dir
         self._recipe, self.cutter = recipe, Cutter(rules)
         self.sources = [
             OpenSource(source, None if index else texts, recipe, rules, unknown_bytes, outputs)
@@ -118,7 +122,7 @@ class Corpus:
         self.tally = tally = Tally.restored(start.tally) if start else Tally()
         shared = self._shared_budgets(limit)
         meter = _Meter(progress, stage, self.size, shared, start.stored_bytes if start else 0)
-        seen = _native.DigestSet()
+        seen = SeenDigests(self._memory.digests, self._temp_dir)
         for index, source in list(enumerate(self.sources))[start.source if start else 0 :]:
             own = budgets_of(source.options)
             ledger = Ledger(source, own + shared, seen, tally)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenmill import _native
 from tokenmill.corpus.choosing.budgets import Budget, spend
 from tokenmill.corpus.fields import missing_field
 from tokenmill.corpus.records import Kind, Records
+from tokenmill.corpus.seen import SeenDigests
 from tokenmill.corpus.source import OpenSource
 from tokenmill.corpus.tally import Tally
 from tokenmill.errors import InputError
@@ -27,7 +27,7 @@ class AbsentFieldError(InputError):
 
 class Ledger:
     def __init__(
-        self, source: OpenSource, budgets: Sequence[Budget], seen: _native.DigestSet, tally: Tally
+        self, source: OpenSource, budgets: Sequence[Budget], seen: SeenDigests, tally: Tally
     ) -> None:
         self._source, self._budgets, self._seen, self._tally = source, budgets, seen, tally
         condition = source.screen.condition

@@ -118,7 +118,16 @@ class Run:
         ):
             raise UsageError("there is no input", "Name files or folders, or - for standard input.")
         sources = self.recipe.sources or [Source("", self.resolved.inputs)]
-        corpus = Corpus(sources, self.texts, self.recipe, rules, unknown_bytes, self._outputs)
+        corpus = Corpus(
+            sources,
+            self.texts,
+            self.recipe,
+            rules,
+            unknown_bytes,
+            self._outputs,
+            self.memory,
+            self.temp_dir,
+        )
         if absent := self._field_that_preset_misses(corpus):
             self.warn(f"the preset's --where {self.recipe.where!r} was left out: {absent}")
             self.recipe = replace(self.recipe, where=None)
