@@ -16,7 +16,6 @@ from tokenmill.jobs.run import Inputs, Run, Texts
 from tokenmill.jobs.show import show_dataset, show_text
 from tokenmill.jobs.train import run_train
 from tokenmill.jobs.verify import run_verify
-from tokenmill.jobs.train import run_train
 from tokenmill.output import PathLike
 from tokenmill.progress import Progress
 from tokenmill.terminal.bars import terminal_progress

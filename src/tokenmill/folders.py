@@ -1,15 +1,17 @@
 """Folders that jobs write to and read back: on a disk, or at any URL that fsspec knows."""
 
+import atexit
 import errno
 import os
 import re
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -21,7 +23,7 @@ from tokenmill.retry import PassingError, retrying
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
-_UPLOAD_PART_BYTES = 1 << 25  # S3 takes 10,000 parts, so a file may have 335 GB
+_PART_BYTES = 1 << 25  # S3 takes 10,000 parts, so a file may have 335 GB
 
 
 class Folder(ABC):
@@ -52,12 +54,17 @@ class Folder(ABC):
 
         self.write(name, copy)
 
+    def copy_to(self, name: str, file: BinaryIO) -> None:
+        size = self.size(name) or 0
+        for start in range(0, size, _PART_BYTES):
+            file.write(self.read(name, start, min(size, start + _PART_BYTES)))
+
     def take(self, name: str, source: Path) -> None:
         """As `put`, for a file in `drafts` that is no longer needed."""
         self.put(name, source)
 
-    def drafts(self, temp: Path | None) -> TemporaryDirectory[str]:
-        return TemporaryDirectory(prefix="tokenmill-", dir=temp)
+    def drafts(self, temp: Path | None) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="tokenmill-", dir=temp)
 
     def items(self, name: str, item: np.dtype[Any], start: int, stop: int, header: int = 0) -> Any:
         """A stretch of an array that follows a header of so many bytes."""
@@ -138,9 +145,9 @@ class LocalFolder(Folder):
         sync(source)
         sync(source.replace(self.path / name).parent)
 
-    def drafts(self, temp: Path | None) -> TemporaryDirectory[str]:
+    def drafts(self, temp: Path | None) -> tempfile.TemporaryDirectory[str]:
         self.path.mkdir(parents=True, exist_ok=True)
-        return TemporaryDirectory(prefix="draft-", dir=self.path)
+        return tempfile.TemporaryDirectory(prefix="draft-", dir=self.path)
 
     def remove(self, name: str) -> None:
         if (self.path / name).is_dir():
@@ -216,7 +223,7 @@ class UrlFolder(Folder):
         def upload(filesystem: Any, path: str) -> Result:
             if "s3" not in filesystem.protocol:  # where this would make a bucket
                 filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
-            file = filesystem.open(path, "wb", block_size=_UPLOAD_PART_BYTES, autocommit=False)
+            file = filesystem.open(path, "wb", block_size=_PART_BYTES, autocommit=False)
             try:
                 result = fill(file)
                 file.close()
@@ -240,3 +247,13 @@ class UrlFolder(Folder):
 
 _LASTING = (PermissionError, IsADirectoryError, NotADirectoryError, NotImplementedError, TypeError)
 _ANSWERED: set[object] = set()  # a service that has answered once is worth waiting for
+
+
+def downloaded(folder: Folder, names: Iterable[str]) -> Path:
+    """A local folder with those of these files that there are. It lasts as long as the process."""
+    copy = Path(tempfile.mkdtemp(prefix="tokenmill-"))
+    atexit.register(shutil.rmtree, copy, ignore_errors=True)
+    for name in names:
+        if folder.size(name) is not None:
+            LocalFolder(copy).write(name, partial(folder.copy_to, name), durable=False)
+    return copy

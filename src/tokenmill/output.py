@@ -18,6 +18,7 @@ from tokenmill.folders import Folder, LocalFolder, PathLike, folder_at, is_url, 
 __all__ = [
     "CHECKPOINT_FILE",
     "PathLike",
+    "folder_and_name",
     "output_file",
     "output_folder",
     "output_path",
@@ -45,6 +46,14 @@ def output_file(path: PathLike) -> Path:
     if os.fspath(path).endswith(("/", ".")):
         raise UsageError(f"the output {path} names a folder", "Name a file, such as words.parquet.")
     return output_path(path)
+
+
+def folder_and_name(path: PathLike) -> tuple[Folder, str]:
+    """Of an output file, which may be at a URL."""
+    folder, _, name = os.fspath(path).rpartition("/")
+    if name and is_url(folder):
+        return folder_at(folder), name
+    return LocalFolder(output_file(path).parent), output_file(path).name
 
 
 @contextmanager

@@ -1,10 +1,8 @@
 """Reading token files back, in any layout."""
 
-import tempfile
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, cast
 
 import msgspec
@@ -17,7 +15,7 @@ from tokenmill.dataset.manifest import MANIFEST_FILE, REMEDY, Manifest, Shard, r
 from tokenmill.dataset.sampling import Batches, Windows
 from tokenmill.dataset.tape import OFFSET_TYPE
 from tokenmill.errors import InputError, UsageError, reading
-from tokenmill.folders import Folder, LocalFolder, PathLike, folder_at
+from tokenmill.folders import Folder, LocalFolder, PathLike, downloaded, folder_at
 from tokenmill.formats.bare_files import VOCAB_FILE
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.lazy_arrays import Array, LazyArray, concatenated
@@ -120,14 +118,8 @@ class TokenDataset(TokenArrays):
 def stored_tokenizer(folder: Folder, manifest: Manifest) -> Tokenizer:
     names = [name for name in manifest.files if name.startswith(f"{DATASET_SUBFOLDER}/")]
     main = DATASET_SUBFOLDER if names else VOCAB_FILE
-    if isinstance(folder, LocalFolder):
-        tokenizer = Tokenizer.load(folder.path / main)
-    else:
-        with tempfile.TemporaryDirectory() as scratch, reading(folder):
-            Path(scratch, DATASET_SUBFOLDER).mkdir()
-            for name in names or [main]:
-                Path(scratch, name).write_bytes(folder.read(name))
-            tokenizer = Tokenizer.load(Path(scratch, main))
+    here = folder.path if isinstance(folder, LocalFolder) else downloaded(folder, names or [main])
+    tokenizer = Tokenizer.load(here / main)
     if names and tokenizer.fingerprint != manifest.tokenizer.fingerprint:
         raise InputError(f"{folder / main} is not the one that made these tokens", REMEDY)
     return tokenizer

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from tokenmill.errors import InputError, reading
+from tokenmill.folders import downloaded, folder_at, is_url
 from tokenmill.formats.bare_files import MERGES_FILE, VOCAB_FILE
 from tokenmill.formats.hf_reader import CHAT_TEMPLATE_FILE, CONFIG_FILE, TOKENIZER_FILE
 from tokenmill.formats.hf_writer import SENTENCEPIECE_FILE
@@ -24,6 +25,8 @@ _FILE_SUFFIXES = (".json", ".bin", ".model", ".tiktoken", ".txt")
 
 
 def locate(source: PathLike) -> Path:
+    if is_url(source):
+        return _from_url(os.fspath(source).rstrip("/"))
     path = Path(source).expanduser()
     with reading(source):
         if path.exists():
@@ -49,6 +52,17 @@ def _in_folder(folder: Path) -> Path:
     if found[1:] and found[0].read_bytes() != found[1].read_bytes():
         raise InputError(f"{folder} holds two tokenizers", f"Name {found[0]} or {found[1]}.")
     return found[0]
+
+
+def _from_url(url: str) -> Path:
+    folder, (parent, _, name) = folder_at(url), url.rpartition("/")
+    beside = (VOCAB_FILE, CONFIG_FILE, CHAT_TEMPLATE_FILE)
+    if is_url(parent) and folder_at(parent).size(name) is not None:
+        return downloaded(folder_at(parent), dict.fromkeys([name, MERGES_FILE, *beside])) / name
+    for place in (folder, folder / DATASET_SUBFOLDER):
+        if any(place.size(name) is not None for name in (*MAIN_FILES, VOCAB_FILE)):
+            return _in_folder(downloaded(place, (*MAIN_FILES, *beside)))
+    raise InputError(f"{folder} is no tokenizer, and holds none", "Check the address.")
 
 
 def _from_cache(name: str) -> Path | None:

@@ -5,7 +5,6 @@ from copy import deepcopy
 from dataclasses import replace
 
 from tokenmill.corpus.batch import Batch
-from tokenmill.corpus.choosing.sampling import sample_batches
 from tokenmill.corpus.passages import TokenLimit
 from tokenmill.corpus.spool import Spool, within_limit
 from tokenmill.corpus.tally import Tally
@@ -17,7 +16,7 @@ from tokenmill.folders import LocalFolder
 from tokenmill.formats import saving
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.checkpoint import Trained
-from tokenmill.jobs.count import COUNTING, count_batches
+from tokenmill.jobs.count import count_words
 from tokenmill.jobs.dataset_output import DatasetOutput, dataset_output
 from tokenmill.jobs.encode import check_padding, check_start_token, choose_separator, write_dataset
 from tokenmill.jobs.export import exported_names
@@ -53,9 +52,8 @@ def run_build(run: Run, output: PathLike) -> TokenDataset:
         trained = claimed.checkpoint.state.trained
         is_spooled = trained and trained.spooled is not None
         write_dataset(run, claimed, tokenizer, separator, replay if is_spooled else None)
-    if isinstance(folder := claimed.folder, LocalFolder):
-        tracked = (n for n in run.summary.files if n.startswith((DATASET_SUBFOLDER, MANIFEST_FILE)))
-        track(run, tokenizer, [folder.path / name for name in tracked])
+    tracked = [n for n in run.summary.files if n.startswith((DATASET_SUBFOLDER, MANIFEST_FILE))]
+    track(run, tokenizer, claimed.folder, tracked)
     return TokenDataset(output)
 
 
@@ -63,11 +61,10 @@ def _train(run: Run, output: DatasetOutput, rules: TextRules, spool: Spool) -> T
     corpus, folder, recipe = output.corpus, output.stage / DATASET_SUBFOLDER, run.recipe
     LocalFolder(output.stage).remove(DATASET_SUBFOLDER)
     spools = not (corpus.is_cheap_to_reread or run.cluster)
-    batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
-    batches = spool.record(batches) if spools else batches
-    if recipe.train_sample < 1:
-        batches = sample_batches(batches, recipe.seed, recipe.train_sample)
-    tokenizer = learn(run, count_batches(run, batches, rules), rules, folder)
+    copy = spool if spools else None
+    tokenizer = learn(
+        run, count_words(run, corpus, rules, recipe.train_sample, copy), rules, folder
+    )
     checkpoint, tally = output.checkpoint, corpus.tally.saved() if spools else None
     checkpoint.state.trained = Trained(tokenizer.fingerprint, deepcopy(run.summary), tally)
     checkpoint.vouch_for(output.stage / _SPOOL_FILE, *folder.iterdir())

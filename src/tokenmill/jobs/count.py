@@ -8,13 +8,18 @@ from itertools import chain
 from typing import Any
 
 from tokenmill.corpus.batch import Batch
+from tokenmill.corpus.choosing.sampling import sample_batches
+from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.spool import Spool
 from tokenmill.counting.counter import Means, SpillingCounter, add_chunks
 from tokenmill.counting.stored import open_counts
 from tokenmill.counts import WordCounts, combine_rules, is_foreign
 from tokenmill.errors import InputError, UsageError
+from tokenmill.folders import downloaded, is_url
+from tokenmill.jobs.cluster_count import count_on_cluster
 from tokenmill.jobs.run import Run
 from tokenmill.options import flag_of, options_of
-from tokenmill.output import PathLike, output_file
+from tokenmill.output import PathLike, folder_and_name
 from tokenmill.recipe.schema import FAMILIES, SOURCE_STAGES, Recipe
 from tokenmill.text.normalizers import choices_of
 from tokenmill.text.rules import TextRules
@@ -35,20 +40,33 @@ def run_count(run: Run, output: PathLike | None, counts: Counts | None = None) -
 
     if output is None:
         return count()
-    path = output_file(output)
-    with run.output(path.parent, [path.name], is_foreign) as stage:
+    folder, name = folder_and_name(output)
+    with run.output(folder, [name], is_foreign) as stage:
         total = count()
         run.progress.start("Writing counts", None, "words")
-        with (stage / path.name).open("wb") as file:
+        with (stage / name).open("wb") as file:
             total._write(file, run.stored_recipe() if counts is None else None)
     return total
 
 
 def count_corpus(run: Run, rules: TextRules) -> WordCounts:
     corpus = run.corpus(rules)
-    counts = count_batches(run, corpus.batches(run.workers, run.progress, COUNTING), rules)
+    counts = count_words(run, corpus, rules)
     run.report_reading(corpus)
     return counts
+
+
+def count_words(
+    run: Run, corpus: Corpus, rules: TextRules, sample: float = 1, spool: Spool | None = None
+) -> WordCounts:
+    """Of this share of the documents. The `spool` gets them all."""
+    if run.cluster:
+        return mix_sources(run, *count_on_cluster(run, corpus, rules, COUNTING, sample))
+    batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
+    batches = spool.record(batches) if spool else batches
+    if sample < 1:
+        batches = sample_batches(batches, run.recipe.seed, sample)
+    return count_batches(run, batches, rules)
 
 
 def count_batches(run: Run, batches: Iterable[Batch], rules: TextRules) -> WordCounts:
@@ -127,7 +145,16 @@ def _open(run: Run, counts: Counts) -> list[WordCounts]:
     items = [counts] if isinstance(counts, WordCounts | str | os.PathLike) else list(counts)
     if not items:
         raise UsageError("no counts were given")
-    return [item if isinstance(item, WordCounts) else open_counts(item) for item in items]
+    return [item if isinstance(item, WordCounts) else _stored(item) for item in items]
+
+
+def _stored(path: PathLike) -> WordCounts:
+    if not is_url(path):
+        return open_counts(path)
+    folder, name = folder_and_name(path)
+    if folder.size(name) is None:
+        raise InputError(f"{folder / name}: no such file", "Check the address.")
+    return open_counts(downloaded(folder, [name]) / name)
 
 
 def _refuse_options(run: Run, stages: Iterable[str], remedy: str) -> None:

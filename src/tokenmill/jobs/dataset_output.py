@@ -63,7 +63,7 @@ def dataset_output(
     earlier = _earlier_files(folder)
     earlier_paths = [folder.path / n for n in earlier] if isinstance(folder, LocalFolder) else []
     corpus = run.corpus(rules, unknown_bytes, earlier_paths)
-    val_corpus = _val_corpus(run.recipe, corpus, rules, unknown_bytes, earlier_paths)
+    val_corpus = _val_corpus(run, corpus, rules, unknown_bytes, earlier_paths)
     _check(wish._replace(is_aligned=bool(corpus.languages)))
     names = [*earlier, *_first_files(run.recipe, corpus)]
     names += [f"{DATASET_SUBFOLDER}/{name}" for name in tokenizer_files]
@@ -103,20 +103,29 @@ def _check(wish: Wish) -> None:
 
 
 def _val_corpus(
-    recipe: Recipe, training: Corpus, rules: TextRules, unknown_bytes: bytes, outputs: list[Path]
+    run: Run, training: Corpus, rules: TextRules, unknown_bytes: bytes, outputs: list[Path]
 ) -> Corpus | None:
     """It is read as the training input is, but all of it."""
-    if not recipe.val:
+    if not (recipe := run.recipe).val:
         return None
     in_pairs = bool(training.sources[0].options.parallel)
     if in_pairs and len(recipe.val) % 2:
         raise UsageError("with --parallel, --val takes pairs of files", "Write --val SRC TGT.")
-    unset = ("max_documents", "max_bytes", "budget", "sample", "exclude", "subset", "split")
+    unset = (
+        "max_documents",
+        "max_bytes",
+        "budget",
+        "sample",
+        "where",
+        "exclude",
+        "subset",
+        "split",
+    )
     whole = replace(
         recipe, parallel=recipe.val * in_pairs, **{name: getattr(Recipe, name) for name in unset}
     )
     source = Source("", () if in_pairs else recipe.val)
-    corpus = Corpus([source], None, whole, rules, unknown_bytes, outputs)
+    corpus = Corpus([source], None, whole, rules, unknown_bytes, outputs, run.memory, run.temp_dir)
     ours, theirs = corpus.languages, training.languages
     if len(ours) != len(theirs) or (ours != theirs and set(ours) == set(theirs)):
         raise UsageError(

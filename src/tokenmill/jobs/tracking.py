@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from tokenmill.folders import Folder, LocalFolder, downloaded
 from tokenmill.jobs.run import Run
 from tokenmill.models.library import optional_module
 from tokenmill.tokenizer import Tokenizer
@@ -13,11 +14,12 @@ def check_tracker(run: Run) -> None:
         optional_module("wandb", "wandb")
 
 
-def track(run: Run, tokenizer: Tokenizer, files: list[Path]) -> None:
+def track(run: Run, tokenizer: Tokenizer, folder: Folder, names: list[str]) -> None:
     """Called once the output is safe, so that a failure here costs only a warning."""
     if run.settings.wandb:
         try:
-            _log(run, tokenizer, [path for path in files if path.is_file()])
+            here = folder.path if isinstance(folder, LocalFolder) else downloaded(folder, names)
+            _log(run, tokenizer, [here / name for name in names if (here / name).is_file()])
         except Exception as error:
             run.warn(f"the output is complete, but logging it to W&B failed: {error}")
 

@@ -17,7 +17,7 @@ from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import check_tracker, track
 from tokenmill.models import trainers
 from tokenmill.models.model import Training
-from tokenmill.output import PathLike, output_path
+from tokenmill.output import PathLike, output_folder
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
 from tokenmill.recipe.schema import TRAINING_STAGES, Recipe
 from tokenmill.text.rules import TextRules
@@ -26,19 +26,19 @@ from tokenmill.tokenizer import Tokenizer
 
 def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -> Tokenizer:
     if output is None:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(dir=run.temp_dir) as scratch:
             tokenizer = run_train(run, scratch, counts)
         run.summary.output, run.summary.files = None, {}
         return tokenizer
     folder, names = (
-        output_path(output),
+        output_folder(output),
         [RECIPE_FILE, *exported_names(run.recipe), *saving.files_of_model(run.recipe.model)],
     )
     with run.output(folder, names) as stage:
         tokenizer = _train(run, counts, stage)
         stages = run.stages if counts is None else TRAINING_STAGES
         (stage / RECIPE_FILE).write_text(stored_recipe(run.stored_recipe(stages)))
-    track(run, tokenizer, [folder / name for name in names])
+    track(run, tokenizer, folder, names)
     return tokenizer
 
 
