@@ -1,0 +1,128 @@
+"""Going on with BPE training where a vocabulary's own merges end."""
+
+import unicodedata
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenmill.counts import WordCounts
+from tokenmill.errors import InputError
+from tokenmill.models.alphabet import character_counts, marked
+from tokenmill.models.char_bpe import CharBpe
+from tokenmill.models.merge_tree import Bpe, fallback_tokens, own_segments, segment, token_uses
+from tokenmill.models.merges import learn_merges, spell_out
+from tokenmill.models.model import Training
+from tokenmill.models.pruning import keeping, most_useful
+from tokenmill.spans import Mask, Spans
+from tokenmill.text.normalizers import WORD_MARK
+from tokenmill.token_arrays import Ids
+
+# The trainer begins with characters, so each old token is written as one, of four bytes.
+_FIRST_CODE, _CODES, _CODE_BYTES = 0x10000, 0x100000, 4
+_SPACE, _LETTER, _DIGIT, _SYMBOL, _FALLBACK = range(5)
+
+
+def extend(model: Bpe, training: Training, wanted: int) -> Bpe:
+    """At most `wanted` more tokens, after the old ones. Their merges follow the old ones too."""
+    if not isinstance(model, CharBpe):
+        return _with_merges(model, training, wanted)
+    old_size, rules = len(model.tokens), training.rules
+    characters = _missing_characters(model, training)[:wanted]
+    model = replace(model, tokens=model.tokens + characters)
+    if not model.fallback.to_bytes:  # then they come first, since their text is lost without them
+        return _with_merges(model, training, wanted - len(characters))
+    # A rare character may save less than a merge, so both compete for the places.
+    grown = _with_merges(model, training, wanted)
+    uses, is_old = (
+        token_uses(grown, rules, training.counts),
+        np.arange(len(grown.tokens)) < old_size,
+    )
+    return keeping(grown, most_useful(grown, rules, uses, is_old, old_size + wanted))
+
+
+def _missing_characters(model: CharBpe, training: Training) -> list[str]:
+    """The commonest first."""
+    known, counted = set(model.tokens), character_counts(training.counts)
+    common = (
+        marked(c, training.rules) for c, n in counted.items() if n >= training.recipe.min_count
+    )
+    return [character for character in common if character not in known]
+
+
+def _with_merges(model: Bpe, training: Training, wanted: int) -> Bpe:
+    tokens, counts = model.tokens, training.counts
+    words = segment(model, training.rules, counts._words)
+    # Ties then break as they would have in the first training.
+    occurring = np.flatnonzero(np.bincount(words.ids)).tolist()
+    alphabet = sorted(
+        occurring, key=lambda i: (0, ord(tokens[i])) if len(tokens[i]) == 1 else (1, i)
+    )
+    if len(alphabet) > _CODES:
+        raise InputError(f"the text uses more than {_CODES:,} different tokens", "Use less text.")
+    codes = np.zeros(len(tokens), "<u4")
+    codes[alphabet] = _FIRST_CODE + np.arange(len(alphabet))
+
+    def coded(ids: Ids) -> bytes:
+        return codes[ids].tobytes().decode("utf-32-le").encode()
+
+    # The stretches of two or more tokens within which merges are allowed.
+    bounds = np.union1d(words.offsets, np.flatnonzero(~_may_join(model, words.ids)) + 1)
+    long = np.diff(bounds) > 1
+    stretches = Spans.between(np.frombuffer(coded(words.ids), np.uint8), bounds * _CODE_BYTES)
+    owners = np.searchsorted(words.offsets, bounds[:-1][long], "right") - 1
+    learned = learn_merges(
+        replace(
+            training,
+            counts=WordCounts(stretches.select(long), counts._counts[owners], training.rules),
+            recipe=replace(training.recipe, model="char-bpe", max_token_bytes=0),
+        ),
+        [chr(code).encode() for code in codes[alphabet].tolist()],
+        wanted,
+        # A new token may not take the spelling of a special, or of an old one that never forms.
+        [coded(ids) for ids in own_segments(model, training.rules) if len(ids) > 1],
+    )
+    new_tokens = spell_out([tokens[i] for i in alphabet], learned)[len(alphabet) :]
+    ids = np.array([*alphabet, *range(len(tokens), len(tokens) + len(learned))], np.uint32)
+    merges = np.concatenate([model.merges, ids[learned]])
+    return replace(model, tokens=tokens + new_tokens, merges=merges)
+
+
+def _kind(character: str) -> int:
+    if character in (" ", WORD_MARK, ""):
+        return _SPACE
+    if "0" <= character <= "9":
+        return _DIGIT
+    return _LETTER if unicodedata.category(character)[0] in "LM" else _SYMBOL
+
+
+def _may_join(model: Bpe, ids: Ids) -> Mask:
+    """Whether each token may merge with the next.
+
+    SentencePiece keeps letters, digits and symbols apart while it trains, but its files do not
+    say so. The old merges show which kinds of characters it let meet.
+    """
+    if not isinstance(model, CharBpe):
+        return np.ones(max(len(ids) - 1, 0), bool)
+    apart = fallback_tokens(model)
+    first, last = (
+        np.array([_FALLBACK if t in apart else _kind(t[end]) for t in model.tokens], np.uint8)
+        for end in (slice(1), slice(-1, None))
+    )
+    meet = np.zeros((_FALLBACK + 1, _FALLBACK + 1), bool)
+    meet[last[model.merges[:, 0]], first[model.merges[:, 1]]] = True
+    meet[[_SPACE, _LETTER], _LETTER] = True
+    meet[_FALLBACK] = meet[:, _FALLBACK] = False
+    joins: Mask = meet[last[ids[:-1]], first[ids[1:]]]
+    return joins
+
+
+def share_cut_at_marks(counts: WordCounts) -> float:
+    """The share of the words that begin with a combining mark, cut off from its letter."""
+    words = counts._words
+    places = words.starts[:, None] + np.arange(_CODE_BYTES)
+    heads: NDArray[np.uint8] = words.data.take(places, mode="clip") * (places < words.ends[:, None])
+    distinct, which = np.unique(heads.view("S4").ravel(), return_inverse=True)
+    starts = (head.decode(errors="replace")[:1] or " " for head in distinct.tolist())
+    is_mark = np.array([unicodedata.category(start)[0] == "M" for start in starts])
+    return int(counts._counts[is_mark[which]].sum()) / counts.total
