@@ -1,0 +1,91 @@
+"""Measuring how well tokenizers serve a corpus."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tokenmill.corpus.inputs import shown_input
+from tokenmill.errors import UsageError
+from tokenmill.jobs.run import Run
+from tokenmill.output import PathLike, output_file
+from tokenmill.recipe.schema import Source
+from tokenmill.reports.figures import figures_of
+from tokenmill.reports.measuring import Measurement, Subject
+from tokenmill.reports.page import is_foreign, render_page
+from tokenmill.text.patterns import PATTERNS
+from tokenmill.text.rules import TextRules
+from tokenmill.tokenizer import Tokenizer
+
+_Given = Tokenizer | PathLike
+Tokenizers = _Given | Iterable[_Given] | Mapping[str, _Given]
+_BY_INPUT = "input"
+
+
+def run_report(run: Run, tokenizers: Tokenizers, html: PathLike | None = None) -> None:
+    """The figures go into the summary."""
+    subjects = _load(run, _named(tokenizers))
+    if html is None:
+        if "excerpt" in run.resolved.flags:
+            raise UsageError("--excerpt is shown on the page", "Pass --html FILE too.")
+        _measure(run, subjects)
+        return
+    path = output_file(html)
+    with run.output(path.parent, [path.name], is_foreign) as stage:
+        measurement = _measure(run, subjects)
+        _write_page(run, measurement, stage / path.name)
+
+
+def _named(tokenizers: Tokenizers) -> dict[str, _Given]:
+    if isinstance(tokenizers, Mapping):
+        return {str(name): given for name, given in tokenizers.items()}
+    listed = [tokenizers] if isinstance(tokenizers, Tokenizer | str | os.PathLike) else tokenizers
+    return {
+        f"tokenizer {number}" if isinstance(given, Tokenizer) else os.fspath(given): given
+        for number, given in enumerate(listed, 1)
+    }
+
+
+def _load(run: Run, named: Mapping[str, _Given]) -> list[Subject]:
+    """--pattern and --special go to the files that store neither."""
+    if not named:
+        raise UsageError("report needs a tokenizer", "Name one or more, before --on INPUT.")
+    subjects, refusals = [], []
+    for name, given in named.items():
+        if isinstance(given, Tokenizer):
+            tokenizer = given
+        else:
+            try:
+                tokenizer = Tokenizer.load(given, **run.resolved.told)
+            except UsageError as refusal:
+                refusals.append(refusal)
+                tokenizer = Tokenizer.load(given)
+        subjects.append(Subject(name, tokenizer._definition, tokenizer._engine))
+    if refusals and len(refusals) == sum(not isinstance(t, Tokenizer) for t in named.values()):
+        raise refusals[0]
+    return subjects
+
+
+def _measure(run: Run, subjects: list[Subject]) -> Measurement:
+    if run.recipe.by == _BY_INPUT:
+        each = [Source(shown_input(given), (given,)) for given in run.resolved.inputs]
+        run.recipe = replace(run.recipe, by=None, sources=run.recipe.sources or tuple(each))
+    # Without a pattern, documents stay whole: a cut that is safe for one may not be for another.
+    first = subjects[0].vocabulary.definition.rules
+    corpus = run.corpus(TextRules(PATTERNS["none"], added=first.added, eos=first.eos))
+    languages = () if run.recipe.by else corpus.languages
+    measurement = Measurement(subjects, [source.name for source in corpus.sources], languages)
+    batches = corpus.batches(run.workers, run.progress, "Measuring")
+    for shares in run.workers.map(measurement.measure, batches):
+        measurement.add(shares)
+    run.report_reading(corpus)
+    run.summary.tokenizers = figures_of(measurement)
+    return measurement
+
+
+def _write_page(run: Run, measurement: Measurement, path: Path) -> None:
+    excerpts = {name: group.excerpt for name, group in sorted(measurement.groups.items())}
+    if run.recipe.excerpt is not None:
+        excerpts = {"": run.recipe.excerpt}
+    page = render_page(measurement, run.summary.tokenizers or [], excerpts, run.described_inputs)
+    path.write_text(page, "utf-8")
