@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tokenmill.errors import InputError, OutputError, TokenmillError, TokenmillWarning, UsageError
 
 if TYPE_CHECKING:
-    from tokenmill.api import build, count, encode, export, load, show, train
+    from tokenmill.api import build, count, encode, export, extend, load, prune, report, show, train
     from tokenmill.counts import WordCounts
     from tokenmill.dataset.reader import TokenDataset
     from tokenmill.token_arrays import TokenArrays
@@ -27,7 +27,10 @@ __all__ = [
     "count",
     "encode",
     "export",
+    "extend",
     "load",
+    "prune",
+    "report",
     "show",
     "train",
 ]

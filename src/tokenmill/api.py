@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tokenmill.counts import WordCounts
 from tokenmill.dataset.reader import TokenDataset
@@ -12,6 +13,9 @@ from tokenmill.jobs.build import run_build
 from tokenmill.jobs.count import run_count
 from tokenmill.jobs.encode import run_encode
 from tokenmill.jobs.export import run_export
+from tokenmill.jobs.extend import run_extend
+from tokenmill.jobs.prune import run_prune
+from tokenmill.jobs.report import Tokenizers, run_report
 from tokenmill.jobs.run import Inputs, Run, Texts
 from tokenmill.jobs.show import show_dataset, show_text
 from tokenmill.jobs.train import Counts, run_train
@@ -30,7 +34,10 @@ __all__ = [
     "count",
     "encode",
     "export",
+    "extend",
     "load",
+    "prune",
+    "report",
     "show",
     "train",
 ]
@@ -80,6 +87,46 @@ def build(
         raise UsageError("build needs an output folder")
     with _running("build", inputs, texts, options) as run:
         return run_build(run, output)
+
+
+def report(
+    tokenizers: Tokenizers,
+    inputs: Inputs = None,
+    *,
+    texts: Texts = None,
+    html: PathLike | None = None,
+    **options: object,
+) -> dict[str, Any]:
+    """Measure tokenizers on files or `texts`. The result is what the command's --json prints."""
+    with _running("report", inputs, texts, options) as run:
+        run_report(run, tokenizers, html)
+    return run.summary.to_dict()
+
+
+def extend(
+    tokenizer: Tokenizer | PathLike,
+    inputs: Inputs = None,
+    output: PathLike | None = None,
+    *,
+    texts: Texts = None,
+    **options: object,
+) -> tuple[Tokenizer, dict[int, list[int]]]:
+    """Learn `add` more tokens. Returns the new tokenizer, and each new id's old ids."""
+    with _running("extend", inputs, texts, options) as run:
+        return run_extend(run, tokenizer, output)
+
+
+def prune(
+    tokenizer: Tokenizer | PathLike,
+    inputs: Inputs = None,
+    output: PathLike | None = None,
+    *,
+    texts: Texts = None,
+    **options: object,
+) -> tuple[Tokenizer, dict[int, int]]:
+    """Keep the `vocab_size` most useful tokens. Returns the tokenizer, and old ids to new."""
+    with _running("prune", inputs, texts, options) as run:
+        return run_prune(run, tokenizer, output)
 
 
 load = Tokenizer.load

@@ -23,6 +23,7 @@ class Option:
     parse: Callable[[str], Any] | None = None
     check: tuple[Callable[[Any], bool], str] | None = None
     none_unsets: bool = True  # so that a flag can take back what a preset has set
+    also: str = ""  # a second stage that has it
 
     @property
     def flag(self) -> str:
@@ -111,7 +112,7 @@ def options_of(group: Any, stages: Collection[str]) -> dict[str, Option]:
     return {
         item.name: Option(item.name, item.type, item.default, **item.metadata)
         for item in fields(group)
-        if item.metadata.get("stage") in stages
+        if item.metadata.get("stage") in stages or item.metadata.get("also") in stages
     }
 
 

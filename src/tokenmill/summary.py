@@ -38,6 +38,11 @@ class Summary:
     separator: str | None = None
     validation: str | None = None
     splits: dict[str, dict[str, int]] | None = None
+    # Adapting: before the change. `vocab_size` and `tokens` are those after it.
+    old_vocab_size: int | None = None
+    old_tokens: int | None = None
+    # Reporting; the keys are those of `reports.figures`.
+    tokenizers: list[dict[str, Any]] | None = None
     # Writing.
     output: str | None = None
     files: dict[str, int] = field(default_factory=dict)

@@ -18,6 +18,8 @@ from tokenmill.formats.locate import locate
 from tokenmill.options import options_of
 from tokenmill.output import PathLike, output_path, staged
 from tokenmill.recipe.schema import Recipe
+from tokenmill.reports.highlighting import SPECIMEN, Highlighted
+from tokenmill.reports.vocabulary import Vocabulary, has_plain_ids
 from tokenmill.spans import Spans, offsets_of
 from tokenmill.text.added_tokens import Finder
 from tokenmill.text.patterns import PATTERNS
@@ -74,6 +76,16 @@ class Tokenizer:
     def __repr__(self) -> str:
         return f"<Tokenizer: {self._definition.model.kind}, {len(self):,} tokens>"
 
+    def _repr_html_(self) -> str | None:
+        if not has_plain_ids(self._definition.model):
+            return None
+        text = SPECIMEN.encode().translate(None, self._definition.model.unknown_bytes)
+        return Highlighted(self._vocabulary, self.encode(text), repr(self)[1:-1])._repr_html_()
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._definition)
+
     @property
     def vocab_size(self) -> int:
         """The highest id plus one, specials included: the rows that an embedding needs."""
@@ -111,6 +123,10 @@ class Tokenizer:
     def tokens(self, text: str | bytes, *, special_text: SpecialText = "text") -> list[str]:
         """The token strings of a text, as `id_to_token` spells them."""
         return [self._definition.tokens[i] for i in self.encode(text, special_text=special_text)]
+
+    def highlight(self, text: str | bytes, *, special_text: SpecialText = "text") -> Highlighted:
+        """The tokens of a text, which a notebook shows in colours."""
+        return Highlighted(self._vocabulary, self.encode(text, special_text=special_text))
 
     def encode(self, text: str | bytes, *, special_text: SpecialText = "text") -> list[int]:
         """The ids of a text or of any bytes, with nothing added.

@@ -12,7 +12,10 @@ from tokenmill.jobs.build import run_build
 from tokenmill.jobs.count import run_count
 from tokenmill.jobs.encode import run_encode
 from tokenmill.jobs.export import run_export
+from tokenmill.jobs.extend import run_extend
 from tokenmill.jobs.preview import run_preview
+from tokenmill.jobs.prune import run_prune
+from tokenmill.jobs.report import run_report
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.show import show_dataset, show_text
 from tokenmill.jobs.train import run_train
@@ -27,7 +30,11 @@ _JOBS: dict[str, Callable[..., object]] = {
     "count": run_count,
     "train": run_train,
     "encode": run_encode,
+    "report": run_report,
+    "extend": run_extend,
+    "prune": run_prune,
 }
+_ARGUMENTS = ("output", "tokenizer", "tokenizers", "counts", "html")
 
 
 def execute(command: str, values: dict[str, Any]) -> None:
@@ -41,9 +48,11 @@ def execute(command: str, values: dict[str, Any]) -> None:
     if command == "show":
         _show(inputs, as_json, **values)
         return
-    arguments = {key: values.pop(key) for key in ("output", "tokenizer", "counts") if key in values}
+    if command == "report":
+        inputs, values["tokenizers"] = values.pop("on", []), inputs
+    arguments = {key: values.pop(key) for key in _ARGUMENTS if key in values}
     dry_run, preview = values.pop("dry_run", False), None
-    if not dry_run and "output" not in arguments:
+    if not dry_run and "output" not in arguments and command != "report":
         raise UsageError(f"{command} needs -o/--output", f"See `tokenmill {command} --help`.")
     with Run(command, inputs, None, values) as run:
         if not run.settings.quiet:

@@ -60,6 +60,24 @@ COMMANDS = {
         "TOKENIZER --to FORMAT -o PATH",
         ["export tokenizer --to tiktoken -o my.tiktoken", "export data --to gguf -o vocab.gguf"],
     ),
+    "report": Command(
+        "measure how well tokenizers serve a text, and each language or source in it",
+        "TOKENIZER... --on INPUT...",
+        [
+            "report tokenizer openai-community/gpt2 --on val.jsonl --by lang --html report.html",
+            "report tokenizer --on english.txt swahili.txt --by input",
+        ],
+    ),
+    "extend": Command(
+        "teach a BPE tokenizer more tokens, and keep every old id",
+        "TOKENIZER INPUT... --add N -o DIR",
+        ["extend openai-community/gpt2 swahili.txt --add 4k -o extended"],
+    ),
+    "prune": Command(
+        "remove the tokens of a BPE tokenizer that a text needs least",
+        "TOKENIZER INPUT... --vocab-size N -o DIR",
+        ["prune openai-community/gpt2 corpus.jsonl --vocab-size 32k -o pruned"],
+    ),
     "presets": Command(
         "list the built-in recipes, or print one",
         "[NAME]",
@@ -141,18 +159,29 @@ def command_parser(name: str) -> _Parser:
 
 
 def _add_job_arguments(parser: _Parser, command: str) -> None:
+    if command == "report":
+        parser.add_argument(
+            "inputs", nargs="*", default=[], metavar="TOKENIZER", help=_TOKENIZER_HELP
+        )
+    elif command in ("extend", "prune"):
+        parser.add_argument("tokenizer", metavar="TOKENIZER", help=_TOKENIZER_HELP)
     parser.add_argument(
-        "inputs",
+        "--on" if command == "report" else "inputs",
         nargs="*",
+        action="extend",
         default=[],
         metavar="INPUT",
         help="a file, a folder, a glob, a URL (hf://datasets/OWNER/NAME too), or - for standard "
         "input: text, JSON, CSV, Parquet or Arrow, compressed, archived or not",
     )
     target = "FILE" if command == "count" else "DIR"
-    parser.add_argument("-o", "--output", metavar=target, help="where to write")
+    if command == "report":
+        parser.add_argument("--html", metavar="FILE", help="also write the report as a page")
+    else:
+        parser.add_argument("-o", "--output", metavar=target, help="where to write")
     if command == "encode":
         parser.add_argument("-t", "--tokenizer", help=_TOKENIZER_HELP)
+    if "rules" not in STAGES_OF_COMMAND[command]:
         _add_loading_arguments(parser)
     if command == "train":
         parser.add_argument(

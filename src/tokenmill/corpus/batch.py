@@ -28,6 +28,7 @@ class Batch:
     continues: bool = False  # the last goes on in the next batch
     sides: int = 1  # of aligned data, whose documents are never cut
     ids: Spans | None = None  # each document's ids as bytes, if it is encoded already
+    labels: Spans | None = None  # each document's value of --by, or nothing if it has none
 
     @classmethod
     def of(cls, records: Records, source: int, options: Reading) -> Self:
@@ -40,6 +41,7 @@ class Batch:
             records.continues,
             records.sides,
             records.ids,
+            records.column(options.by).texts if options.by else None,
         )
         return whole.select(records.kept)
 
@@ -58,12 +60,13 @@ class Batch:
             resumes=self.resumes and bool(keep[0]),
             continues=self.continues and bool(keep[-1]),
             ids=None if self.ids is None else self.ids.select(keep),
+            labels=None if self.labels is None else self.labels.select(keep),
         )
 
     def divide(self, cutter: Cutter) -> Iterator[Self]:
         """Batches of about a unit's size, so that even one huge record keeps every core busy."""
         size, documents = reader.UNIT_BYTES, self.documents
-        if self.ids is not None or self.sides > 1 or documents.lengths.sum() <= 2 * size:
+        if self.ids or self.labels or self.sides > 1 or documents.lengths.sum() <= 2 * size:
             yield from [self] if len(documents) else []
             return
         long = np.flatnonzero(documents.lengths > 2 * size).tolist()

@@ -32,6 +32,7 @@ class Ledger:
         self._source, self._budgets, self._seen, self._tally = source, budgets, seen, tally
         condition = source.screen.condition
         self._absent = set(condition.required_fields) if condition else set()
+        self._absent.update(filter(None, [source.options.by]))
         self._field_names: Sequence[str] = ()
         self._records = 0
 
@@ -67,6 +68,11 @@ class Ledger:
         if self._absent and self._records:
             field = min(self._absent)
             problem, _ = missing_field(field, self._field_names, "the first record")
+            if field == self._source.options.by:
+                raise InputError(
+                    f"{self._source.description}: for --by, {problem}",
+                    "Name a field that it has, or compare files with --by input.",
+                )
             error = AbsentFieldError(
                 f"{self._source.description}: for --where, {problem}",
                 "Change --where, or pass --where none. For a rare field, write "

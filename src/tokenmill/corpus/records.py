@@ -65,6 +65,12 @@ class Column(NamedTuple):
     def present(self) -> Mask:
         return np.isin(self.kinds, (Kind.STRING, Kind.OTHER))
 
+    @property
+    def texts(self) -> Spans:
+        """The values, empty where there is none."""
+        data, starts = self.values.data, self.values.starts
+        return Spans(data, starts, np.where(self.present, self.values.ends, starts))
+
 
 def _no_indices() -> Offsets:
     return np.empty(0, np.int64)

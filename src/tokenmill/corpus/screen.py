@@ -41,7 +41,8 @@ class Screen:
     @property
     def fields(self) -> tuple[str, ...]:
         """Those that it needs besides the text."""
-        return (*(self.condition.fields if self.condition else ()), *sorted(self._summed_fields))
+        named = [*sorted(self._summed_fields), *filter(None, [self._options.by])]
+        return (*(self.condition.fields if self.condition else ()), *named)
 
     @property
     def judges_whole_documents(self) -> bool:

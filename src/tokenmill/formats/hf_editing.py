@@ -9,7 +9,7 @@ import msgspec
 from tokenmill.errors import InputError, UsageError
 from tokenmill.formats import hf_writer
 from tokenmill.formats.definition import Definition
-from tokenmill.formats.hf_reader import TOKENIZER_FILE, read_merges
+from tokenmill.formats.hf_reader import CONFIG_FILE, TOKENIZER_FILE, read_merges
 from tokenmill.formats.hf_stages import Stage, UnsupportedError, read_stages
 from tokenmill.models.alphabet import BYTE_TOKENS, Fallback
 from tokenmill.models.bpe import ByteBpe
@@ -23,6 +23,7 @@ from tokenmill.text.spacing import Spacing
 
 # Llama 2 and its kin do not split text, but their tokens have word marks only at the start.
 _BEFORE_MARKS = " *[^ ]+| +"
+_LISTED_TOKENS = "added_tokens_decoder"
 _SPACING_STEPS = ("Prepend", "Replace", "Strip", "Metaspace", "Digits")
 
 
@@ -64,7 +65,9 @@ def _as_marked_bpe(definition: Definition) -> tuple[CharBpe, TextRules]:
     document, ids = document_of(definition), definition.ids
     model = document["model"]
     to_bytes = bool(model.get("byte_fallback"))
-    needed = {WORD_MARK, model.get("unk_token"), *BYTE_TOKENS * to_bytes}
+    # With byte fallback nothing is unknown, and a file need not name a token for it.
+    unknown = BYTE_TOKENS[0] if to_bytes else model.get("unk_token")
+    needed = {WORD_MARK, unknown, *BYTE_TOKENS * to_bytes}
     extras = ("dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")
     if (
         model.get("merges") is None
@@ -81,7 +84,7 @@ def _as_marked_bpe(definition: Definition) -> tuple[CharBpe, TextRules]:
         normalizers=normalizers,
         spacing=Spacing.MARKED,
     )
-    fallback = Fallback(ids[model["unk_token"]], to_bytes, bool(model.get("fuse_unk")))
+    fallback = Fallback(ids[unknown], to_bytes, not to_bytes and bool(model.get("fuse_unk")))
     return CharBpe(definition.tokens, read_merges(model["merges"], ids), fallback), rules
 
 
@@ -112,8 +115,20 @@ def named_tokens(definition: Definition) -> set[str]:
             "the tokenizer's post-processor or padding is damaged, or has an id of no token",
             f"Mend its {TOKENIZER_FILE}.",
         )
+    _check_listed_tokens(definition)
     roles = [definition.role(key.removesuffix("_token")) for key in definition.config]
     return by_id | set(filter(None, [*roles, document["model"].get("unk_token")]))
+
+
+def _check_listed_tokens(definition: Definition) -> None:
+    """transformers gives the next ids to tokens that only the config has, so those would move."""
+    listed = definition.config.get(_LISTED_TOKENS)
+    for entry in listed.values() if isinstance(listed, dict) else ():
+        if isinstance(entry, dict) and (token := str(entry.get("content"))) not in definition.ids:
+            raise InputError(
+                f"the tokenizer's {CONFIG_FILE} adds {token!r}, which {TOKENIZER_FILE} lacks",
+                "Load it with transformers, and use the folder that save_pretrained writes.",
+            )
 
 
 def with_model(definition: Definition, model: Bpe) -> Definition:
@@ -128,6 +143,6 @@ def with_model(definition: Definition, model: Bpe) -> Definition:
     for holder, key in _slots(document):
         holder[key] = ids[definition.tokens[holder[key]]]
     # transformers reads the same from tokenizer.json, but would prefer this list's old ids.
-    config = {key: v for key, v in definition.config.items() if key != "added_tokens_decoder"}
+    config = {key: v for key, v in definition.config.items() if key != _LISTED_TOKENS}
     data = msgspec.json.format(msgspec.json.encode(document), indent=2)
     return replace(definition, model=model, config=config, original=(TOKENIZER_FILE, data))

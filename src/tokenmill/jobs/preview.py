@@ -7,6 +7,7 @@ from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.inputs import shown_input
 from tokenmill.corpus.records import SIDE_JOINT
 from tokenmill.jobs.encode import prepare_encoding
+from tokenmill.jobs.report import group_by_input
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.train import training_rules
 from tokenmill.progress import Progress
@@ -20,7 +21,8 @@ def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> di
     if counts:
         recipe = run.stored_recipe(("train", "rules"))
         return {"recipe": recipe, "files": [{"path": path} for path in counts], "documents": []}
-    if "rules" not in run.stages:
+    group_by_input(run)
+    if "rules" not in run.stages and "encode" in run.stages:
         _, _, rules = prepare_encoding(run, tokenizer)
     else:
         rules = training_rules(run) if "train" in run.stages else TextRules.of(run.recipe)

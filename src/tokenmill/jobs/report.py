@@ -24,6 +24,9 @@ _BY_INPUT = "input"
 
 def run_report(run: Run, tokenizers: Tokenizers, html: PathLike | None = None) -> None:
     """The figures go into the summary."""
+    # Without --on, a corpus would be read as one more tokenizer.
+    if not run.has_input:
+        raise UsageError("report needs a text to measure on", "Name it with --on INPUT.")
     subjects = _load(run, _named(tokenizers))
     if html is None:
         if "excerpt" in run.resolved.flags:
@@ -66,10 +69,15 @@ def _load(run: Run, named: Mapping[str, _Given]) -> list[Subject]:
     return subjects
 
 
-def _measure(run: Run, subjects: list[Subject]) -> Measurement:
+def group_by_input(run: Run) -> None:
+    """`--by input` names no field: it makes each input a source of its own."""
     if run.recipe.by == _BY_INPUT:
         each = [Source(shown_input(given), (given,)) for given in run.resolved.inputs]
         run.recipe = replace(run.recipe, by=None, sources=run.recipe.sources or tuple(each))
+
+
+def _measure(run: Run, subjects: list[Subject]) -> Measurement:
+    group_by_input(run)
     # Without a pattern, documents stay whole: a cut that is safe for one may not be for another.
     first = subjects[0].vocabulary.definition.rules
     corpus = run.corpus(TextRules(PATTERNS["none"], added=first.added, eos=first.eos))
@@ -84,7 +92,8 @@ def _measure(run: Run, subjects: list[Subject]) -> Measurement:
 
 
 def _write_page(run: Run, measurement: Measurement, path: Path) -> None:
-    excerpts = {name: group.excerpt for name, group in sorted(measurement.groups.items())}
+    largest_first = sorted(measurement.groups.items(), key=lambda item: -item[1].sizes["bytes"])
+    excerpts = {name: group.excerpt for name, group in largest_first}
     if run.recipe.excerpt is not None:
         excerpts = {"": run.recipe.excerpt}
     page = render_page(measurement, run.summary.tokenizers or [], excerpts, run.described_inputs)

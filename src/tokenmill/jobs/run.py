@@ -54,6 +54,11 @@ class Run:
         self.progress.close()
         self.summary.seconds = round(time.perf_counter() - self._started, 3)
 
+    @property
+    def has_input(self) -> bool:
+        named = self.resolved.inputs or self.recipe.sources or self.recipe.parallel
+        return bool(named) or self.texts is not None
+
     def warn(self, message: str) -> None:
         self.summary.warnings.append(message)
 
@@ -83,10 +88,7 @@ class Run:
     ) -> Corpus:
         """`outputs` are earlier ones, beside those that are claimed already."""
         self._outputs += outputs
-        if (
-            not (self.resolved.inputs or self.recipe.sources or self.recipe.parallel)
-            and self.texts is None
-        ):
+        if not self.has_input:
             raise UsageError("there is no input", "Name files or folders, or - for standard input.")
         sources = self.recipe.sources or [Source("", self.resolved.inputs)]
         corpus = Corpus(sources, self.texts, self.recipe, rules, unknown_bytes, self._outputs)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from tokenmill.models.model import Training
 from tokenmill.models.pruning import keeping, most_useful
 from tokenmill.spans import Mask, Spans
 from tokenmill.text.normalizers import WORD_MARK
+from tokenmill.text.rules import TextRules
 from tokenmill.token_arrays import Ids
 
 # The trainer begins with characters, so each old token is written as one, of four bytes.
@@ -79,13 +81,24 @@ def _with_merges(model: Bpe, training: Training, wanted: int) -> Bpe:
         ),
         [chr(code).encode() for code in codes[alphabet].tolist()],
         wanted,
-        # A new token may not take the spelling of a special, or of an old one that never forms.
-        [coded(ids) for ids in own_segments(model, training.rules) if len(ids) > 1],
+        [*map(coded, _taken_spellings(model, training.rules, words.ids))],
     )
     new_tokens = spell_out([tokens[i] for i in alphabet], learned)[len(alphabet) :]
     ids = np.array([*alphabet, *range(len(tokens), len(tokens) + len(learned))], np.uint32)
     merges = np.concatenate([model.merges, ids[learned]])
     return replace(model, tokens=tokens + new_tokens, merges=merges)
+
+
+def _taken_spellings(model: Bpe, rules: TextRules, text: Ids) -> list[Ids]:
+    """The runs of tokens that would merge into a special, or into an old token that never forms.
+
+    The trainer compares each pair with all of them, so those that cannot occur are left out.
+    """
+    own = own_segments(model, rules)
+    pairs, in_text = ((ids[:-1].astype(np.int64) << 32) + ids[1:] for ids in (own.ids, text))
+    occurs = np.isin(pairs, in_text)
+    spans = pairwise(own.offsets.tolist())
+    return [own.ids[a:b] for a, b in spans if b - a > 1 and occurs[a : b - 1].all()]
 
 
 def _kind(character: str) -> int:

@@ -16,6 +16,9 @@ STAGES = {
     "rules": "words and special tokens",
     "encode": "token files",
     "build": "training in a build",
+    "report": "reports",
+    "extend": "extending",
+    "prune": "pruning",
     "read": "reading",
     "choose": "choosing and cleaning documents",
     "budget": "budgets",
@@ -26,10 +29,11 @@ SOURCE_STAGES = ("read", "choose", "budget")
 # For commands that load a tokenizer, whose file may store neither.
 LOADING_OPTIONS = ("pattern", "special")
 STAGES_OF_COMMAND = {
-    "build": tuple(STAGES),
+    "build": ("train", "rules", "encode", "build", *SOURCE_STAGES, "run", "track"),
     "count": ("rules", *SOURCE_STAGES, "run"),
     "train": ("train", "rules", *SOURCE_STAGES, "run", "track"),
     "encode": ("encode", *SOURCE_STAGES, "run"),
+    **{name: (name, *SOURCE_STAGES, "run") for name in ("report", "extend", "prune")},
 }
 
 PatternName = Literal[
@@ -93,8 +97,8 @@ def _is_text_encoding(name: str) -> bool:
     return True
 
 
-def _count(default: Any, stage: str, help: str, least: int = 1) -> Any:
-    return option(default, stage, help, "N", parse=parse_count, check=between(least))
+def _count(default: Any, stage: str, help: str, least: int = 1, also: str = "") -> Any:
+    return option(default, stage, help, "N", parse=parse_count, check=between(least), also=also)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +172,10 @@ class Reading:
     budget: int | None = _count(None, "budget", "stop once the budget field adds up to this")
     budget_field: str = option("token_count", "budget", "the field that --budget sums", "NAME")
 
+    by: str | None = option(
+        None, "report", "compare the values of this field; `input` compares the INPUTs", "FIELD"
+    )
+
 
 @dataclass(frozen=True)
 class Source:
@@ -194,8 +202,9 @@ class Recipe(Reading):
         "N",
         parse=parse_count,
         check=between(1, MAX_VOCAB_SIZE),
+        also="prune",
     )
-    min_count: int = _count(2, "train", "merge no pair that is rarer than this", least=0)
+    min_count: int = _count(2, "train", "merge no pair that is rarer than this", 0, "extend")
     max_token_bytes: int = _count(0, "train", "the longest token in bytes; 0 is no limit", least=0)
     byte_fallback: bool = option(
         False, "train", "char-bpe, unigram, char: spell unknown characters with 256 byte tokens"
@@ -264,6 +273,11 @@ class Recipe(Reading):
     train_sample: float = option(
         1.0, "build", "learn from this share of the documents, and encode all", "F", check=SHARE
     )
+
+    excerpt: str | None = option(
+        None, "report", "the text that the page colours, in place of the corpus's own", "TEXT"
+    )
+    add: int | None = _count(None, "extend", "how many tokens to add")
 
     sources: tuple[Source, ...] = ()
 

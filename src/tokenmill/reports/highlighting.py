@@ -13,7 +13,7 @@ ASSETS = Path(__file__).with_name("assets")
 SPECIMEN = "Tokenizers read 1,234 words in a blink:\n    print(naïve_café, 'мир', '猫', '🙂')"
 _COLOURS = 5
 _MAX_TOKENS = 20_000  # a notebook slows down with many more elements
-_JOINERS = "\u200c\u200d"
+_PART_OF_TEXT = "\n\t\xa0\u200c\u200d\u3000"  # wide and fixed spaces, and the joiners
 
 
 def visible(text: str, keep: str = "") -> str:
@@ -40,12 +40,12 @@ def coloured(vocabulary: Vocabulary, ids: Sequence[int]) -> str:
     for index, (text, members) in enumerate(_pieces(vocabulary, ids)):
         kind = "unknown" if vocabulary.unknown_id in members else f"t{index % _COLOURS}"
         several = f' data-tokens="{len(members)}"' if len(members) > 1 else ""
-        shown = escape(visible(text, f"\n\t{_JOINERS}")).replace("\n", "<i></i>\n")
+        shown = escape(visible(text, _PART_OF_TEXT)).replace("\n", "<i></i>\n")
         title = " ".join(map(str, members))
         spans.append(f'<span class="{kind}" title="{title}"{several}>{shown}</span>')
     # The last two classes keep a notebook from typesetting what stands between dollar signs.
     classes = "tokenmill-tokens tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}" dir="auto">{"".join(spans)}</div>'
+    return f'<div class="{classes}">{"".join(spans)}</div>'
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from tokenmill.corpus.batch import Batch
 from tokenmill.engines import Engine
 from tokenmill.errors import InputError
 from tokenmill.formats.definition import Definition
+from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.merge_tree import Uses
 from tokenmill.reports.vocabulary import Vocabulary
 from tokenmill.spans import Mask, Offsets, Spans, offsets_of
-from tokenmill.text.spacing import Spacing
 from tokenmill.token_arrays import TokenArrays
 
 MAX_GROUPS = 1000
@@ -102,7 +103,8 @@ class Measurement:
             members.setdefault(label, []).append(index)
         _check_number(len(members))
         for label, indices in members.items():
-            name = label.decode(errors="backslashreplace") or NO_VALUE
+            # Values that look alike would make rows that nobody can tell apart.
+            name = normalize("NFC", label.decode(errors="backslashreplace")).strip() or NO_VALUE
             sides = np.array(indices)[:, None] * batch.sides + np.arange(batch.sides)
             yield name, texts.select(sides.ravel())
 
@@ -152,8 +154,8 @@ def _encode(subject: Subject, texts: Spans, parse_specials: bool) -> _Encoded:
 
 def _round_trip_failures(subject: Subject, texts: Spans, encoded: TokenArrays) -> int:
     decode = subject.engine.decode
-    # Where nothing is put between tokens, one comparison clears all the documents.
-    is_plain = subject.vocabulary.definition.rules.spacing is Spacing.PLAIN
+    # Where decoding only joins bytes, one comparison clears all the documents.
+    is_plain = isinstance(subject.vocabulary.definition.model, ByteBpe)
     if is_plain and decode(encoded.ids) == texts.joined():
         return 0
     return sum(

@@ -48,7 +48,7 @@ def render_page(
         "rareBelow": RARE_BELOW,
         "tokenizers": [_data(s.vocabulary, uses, own) for s, uses, own in entries],
     }
-    overview = tables.overview(figures)
+    columns = [column for table in tables.overview(figures) for column in table.columns]
     return Template(page).substitute(
         style=style,
         script=script,
@@ -57,8 +57,8 @@ def render_page(
         data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
         corpus=f"{plural(first['documents'], 'document')}, {format_size(first['bytes'])}",
         inputs=_text(inputs),
-        overview="".join(_table(table, is_keyed=True) for table in overview),
-        meanings=_meanings(column for table in overview for column in table.columns),
+        overview=_table(tables.Table("Tokenizer", columns, figures), is_keyed=True),
+        meanings=_meanings(columns),
         legend="".join(f"<span>{_name(i, own)}</span>" for i, own in enumerate(figures)),
         groups_hidden="" if first["groups"] else "hidden",
         cost_basis="for the same content" if measurement.languages else "per byte",
@@ -98,13 +98,17 @@ def _table(table: tables.Table, is_keyed: bool = False) -> str:
     head = "".join(f'<th title="{escape(c.meaning)}">{c.title}</th>' for c in table.columns)
     body = "".join(
         f"<tr><th>{_name(index, table.entries[index]) if is_keyed else _text(name)}</th>"
-        f"{''.join(f'<td>{escape(cell)}</td>' for cell in cells)}</tr>"
+        f"{''.join(map(_cell, table.columns, cells))}</tr>"
         for index, (name, *cells) in enumerate(table.rows)
     )
     return (
         f'<div class="scroll" tabindex="0"><table><thead><tr><th>{table.title}</th>{head}</tr>'
         f"</thead><tbody>{body}</tbody></table></div>"
     )
+
+
+def _cell(column: tables.Column, text: str) -> str:
+    return f'<td data-title="{column.title}">{escape(text)}</td>'
 
 
 def _meanings(columns: Iterable[tables.Column]) -> str:

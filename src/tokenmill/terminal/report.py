@@ -27,6 +27,10 @@ def print_summary(summary: Summary, stream: TextIO, verbose: bool = False) -> No
             end="\n\n",
             file=stream,
         )
+    if summary.tokenizers:
+        from tokenmill.terminal.figures import print_figures
+
+        print_figures(summary.tokenizers, stream)
     rows = [*_reading(summary), *_vocabulary(summary), *_tokens(summary), *_closing(summary)]
     for label, value in rows:
         print(f"{paint(label.ljust(11), BOLD, stream)} {printable(value)}", file=stream)
@@ -81,6 +85,12 @@ def _vocabulary(summary: Summary) -> Iterator[Row]:
         specials = [f"{token} is {i}" for token, i in (summary.special_tokens or {}).items()]
         shown = specials[:4] + ([f"{len(specials) - 4} more specials"] if specials[4:] else [])
         yield "Vocabulary", ", ".join([plural(summary.vocab_size, "token"), *shown])
+    if summary.old_tokens and summary.tokens:
+        yield (
+            "Tokens",
+            f"{summary.tokens:,} for this text, {summary.tokens / summary.old_tokens:.1%} of the "
+            f"{summary.old_tokens:,} with the old vocabulary of {summary.old_vocab_size:,}",
+        )
     if summary.probes:
         yield "Checked", f"the saved file loads, and gives back {len(summary.probes)} probe texts"
 

@@ -1,0 +1,162 @@
+import json
+import random
+import re
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+import tokenmill
+from bpe_styles import STYLES, greek, load_json, never_formed, reference, save_style, token_count
+from samples import ASCII_PARTS, OTHER_PARTS, files_in, json_lines, merges_of, random_text, write
+from tokenmill import InputError, OutputError, TokenmillWarning, UsageError
+
+GREEK = greek(150)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_tokenizers_finds_old_ids_in_place_and_new_ones_reachable(style, documents):
+    extended, old_ids = tokenmill.extend(save_style(style), output="new", texts=GREEK, add=120)
+    old, new = reference(style), reference("new")
+    size = old.get_vocab_size()
+    assert old.get_vocab().items() <= new.get_vocab().items()
+    assert list(old_ids) == list(range(size, size + 120))
+    assert new.get_vocab_size() == len(extended) == size + 120
+    assert never_formed("new") == never_formed(style)
+    assert token_count("new", greek(30, seed=0)) < 0.85 * token_count(style, greek(30, seed=0))
+    assert load_json("new/id_map.json")["old_ids"] == {str(k): v for k, v in old_ids.items()}
+    for text in [*documents[:20], *GREEK[:20], "<tool call> 12 €<s>"]:
+        before, after = old.encode(text).ids, new.encode(text).ids
+        assert [part for i in after for part in old_ids.get(i, [i])] == before
+        plain = new.encode(text, add_special_tokens=False).ids
+        assert extended.encode(text, special_text="parse") == plain
+    before, after = load_json(f"{style}/tokenizer.json"), load_json("new/tokenizer.json")
+    assert before | {"model": None} == after | {"model": None}
+
+
+@pytest.mark.parametrize("model", ["bpe", "char-bpe"])
+def test_extending_on_the_same_text_equals_training_further(model, documents):
+    small, large = (tokenmill.train(texts=documents, model=model, vocab_size=n) for n in (600, 800))
+    assert merges_of(tokenmill.extend(small, texts=documents, add=200)[0]) == merges_of(large)
+
+
+@pytest.mark.filterwarnings("ignore::tokenmill.TokenmillWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_each_new_merge_is_the_commonest_pair(seed):
+    rng = random.Random(seed)
+    first, second = ([random_text(rng, ASCII_PARTS + OTHER_PARTS, 150)] for _ in range(2))
+    old = tokenmill.train(texts=first, output="old", vocab_size=290, pattern="gpt2")
+    new, _ = tokenmill.extend(old, texts=second, add=25)
+    loaded = reference("old")
+    split = loaded.pre_tokenizer.pre_tokenize_str(second[0])
+    words = [[token.value for token in loaded.model.tokenize(word)] for word, _ in split]
+    learned = merges_of(new)[len(merges_of(old)) :]
+    for merge in [*learned, None]:
+        pairs = Counter(pair for word in words for pair in pairwise(word))
+        best = max(pairs.values(), default=0)
+        if merge is None:
+            assert len(learned) == 25 or best < 2
+            break
+        assert pairs[merge] == best >= 2
+        for word in words:
+            for at in range(len(word)):
+                if tuple(word[at : at + 2]) == merge:
+                    word[at : at + 2] = ["".join(merge)]
+
+
+@pytest.mark.filterwarnings("ignore::tokenmill.TokenmillWarning")
+def test_no_new_token_takes_a_spelling_that_has_an_id(documents):
+    old = tokenmill.train(texts=documents, vocab_size=300, special=["xyzzy"])
+    new, old_ids = tokenmill.extend(old, texts=["xyzzy\n" * 50], add=10)
+    assert len(old_ids) == 3
+    assert new.token_to_id("xyzzy") == old.token_to_id("xyzzy") not in new.encode("xyzzy")
+
+    def orphan(file):
+        file["model"]["vocab"]["qq"] = 700
+
+    new, old_ids = tokenmill.extend(save_style("ours", orphan), texts=["qq\n" * 50], add=10)
+    assert not old_ids
+
+
+def test_sentencepiece_style_keeps_digits_and_symbols_apart():
+    texts = [f"{text} 2024 2024, λλ, λλ," for text in GREEK]
+    new, old_ids = tokenmill.extend(save_style("llama2"), texts=texts, add=150)
+    added = [new.id_to_token(i) for i in old_ids]
+    assert "▁λλ" in added
+    assert not [token for token in added if re.search(r"\d\d|\w,", token)]
+
+
+def test_a_rare_character_yields_its_place_only_where_bytes_can_spell_it():
+    texts = ["ωψ " * 50 + "Ж Ж"]
+    with_bytes, old_ids = tokenmill.extend(save_style("byte-fallback"), texts=texts, add=4)
+    assert {with_bytes.id_to_token(i) for i in old_ids} == {"ω", "ψ", "ωψ", "▁ωψ"}
+    without, old_ids = tokenmill.extend(save_style("char-bpe"), texts=texts, add=4)
+    assert {without.id_to_token(i) for i in old_ids} == {"ω", "ψ", "Ж", "ωψ"}
+    assert without.decode(without.encode("Ж ωψ")) == "Ж ωψ"
+
+
+def test_warns_if_the_pattern_cuts_the_script_apart():
+    hindi = ["किसान खेतों में पानी देते हैं"] * 9
+    with pytest.warns(TokenmillWarning, match=r"pattern \(gpt2\) limits .* at least 189 "):
+        tokenmill.extend(save_style("roberta"), texts=hindi, add=5)
+    tokenmill.extend(save_style("ours"), texts=hindi, add=5)  # a warning would be an error
+
+
+def test_warns_of_a_shortfall(tokenizer):
+    with pytest.warns(TokenmillWarning, match="2 tokens could be added, not the 9"):
+        tokenmill.extend(tokenizer, texts=["xyz\n" * 3, "qq"], add=9, min_count=3)
+
+
+def test_command_is_repeatable_and_reports_true_counts(cli, small_units):
+    write("el.jsonl", json_lines(GREEK))
+    command = ["extend", save_style("llama3"), "el.jsonl", "--where", "id < 100", "--add", "50"]
+    summary = json.loads(cli(*command, "-o", "a", "--workers", 1, "--json").stdout)
+    assert summary["old_tokens"] == token_count("llama3", GREEK[:100])
+    assert summary["tokens"] == token_count("a", GREEK[:100])
+    assert f"{summary['tokens']:,} for this text" in cli(*command, "-o", "b", "--workers", 3).stdout
+    assert cli(*command[:3], "--recipe", "a/recipe.json", "-o", "c").returncode == 0
+    assert files_in("a") == files_in("b") == files_in("c")
+    with pytest.raises(OutputError, match="already exists"):
+        tokenmill.extend("llama3", "el.jsonl", "a", add=5)
+
+
+def test_extends_a_file_of_ranks(tokenizer):
+    tokenmill.export(tokenizer, "tiktoken", "my.tiktoken")
+    new, _ = tokenmill.extend("my.tiktoken", texts=GREEK, add=30, pattern="qwen3.5")
+    assert merges_of(new) == merges_of(tokenmill.extend(tokenizer, texts=GREEK, add=30)[0])
+
+
+def test_refuses_before_reading(documents, tokenizer):
+    def refuses(kind, message, source, **options):
+        with pytest.raises(kind, match=message):
+            tokenmill.extend(source, "missing.txt", "out", **{"add": 5} | options)
+
+    refuses(UsageError, "needs --add", tokenizer, add=None)
+    refuses(UsageError, "more than 2,000,000", tokenizer, add="2M")
+    pieces = tokenmill.train(texts=documents[:50], model="wordpiece", vocab_size=200)
+    refuses(UsageError, "wordpiece model", pieces)
+    refuses(UsageError, "dropout", save_style("ours", lambda f: f["model"].update(dropout=0.1)))
+    refuses(
+        InputError, "id of no", save_style("roberta", lambda f: f["padding"].update(pad_id=900))
+    )
+    config = {"added_tokens_decoder": {"700": {"content": "<image>"}}}
+    write("ours/tokenizer_config.json", json.dumps(config))
+    refuses(InputError, "adds '<image>'", save_style("ours"))
+    assert not files_in("out")
+
+
+@pytest.mark.interop
+def test_gpt2_learns_russian(reference_data, hub_model):
+    from transformers import AutoTokenizer
+
+    gpt2, corpus = hub_model("openai-community/gpt2"), reference_data / "corpus"
+    tokenmill.extend(gpt2, corpus / "mix.jsonl.zst", "ru", add=4000, where="lang = 'ru'")
+    report = tokenmill.report([gpt2, "ru"], corpus / "heldout.jsonl.zst", by="lang")
+    before, after = ({g["name"]: g["tokens"] for g in t["groups"]} for t in report["tokenizers"])
+    assert after["ru"] <= 0.35 * before["ru"]
+    assert after["en"] <= before["en"]
+    loaded = AutoTokenizer.from_pretrained("ru")
+    assert load_json(gpt2)["model"]["vocab"].items() <= loaded.get_vocab().items()
+    assert (len(loaded), loaded.eos_token_id) == (54_257, 50_256)
+    assert loaded.encode("Река разлилась") == tokenmill.load("ru").encode("Река разлилась")
+    assert not never_formed("ru")
