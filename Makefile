@@ -18,9 +18,9 @@ test: .venv/tools
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
 # Readers too heavy for `make test`: torch, llama.cpp from conda-forge if it is not on the PATH, and
-# Chromium (`apt-get install chromium`), which Playwright only drives.
+# the system's Chromium, which Playwright only drives.
 test-interop: .venv/tools
-	@command -v chromium || { echo 'The test of the report needs chromium on the PATH.'; exit 1; }
+	@command -v chromium || { echo 'Install Chromium first: apt-get install chromium'; exit 1; }
 	$(BIN)/pip install --quiet $(TORCH) playwright
 	command -v llama-tokenize || test -x .venvs/llama/bin/llama-tokenize || \
 		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/llama --channel conda-forge llama.cpp

@@ -48,13 +48,20 @@ def renumber_special_tokens(model, new_ids):
 
 def main(model_name, tokenizer_folder, output):
     id_map = json.loads(Path(tokenizer_folder, "id_map.json").read_text())
+    old_tokenizer = AutoTokenizer.from_pretrained(model_name)
+    if max(old_tokenizer.get_vocab().values()) + 1 != id_map["old_vocab_size"]:
+        sys.exit(f"{tokenizer_folder} was not made from the tokenizer of {model_name}")
     model = AutoModelForCausalLM.from_pretrained(model_name)
     resize(model, sources_of_rows(id_map))
     if "new_ids" in id_map:
         renumber_special_tokens(model, id_map["new_ids"])
     model.save_pretrained(output)
-    AutoTokenizer.from_pretrained(tokenizer_folder).save_pretrained(output)
+    # Some roles, such as GPT-2's bos_token, come from the model's class and are in no file.
+    roles = old_tokenizer.special_tokens_map
+    AutoTokenizer.from_pretrained(tokenizer_folder, **roles).save_pretrained(output)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) == 4 else sys.exit(__doc__)
+    if len(sys.argv) != 4:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

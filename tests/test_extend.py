@@ -78,6 +78,12 @@ def test_no_new_token_takes_a_spelling_that_has_an_id(documents):
     assert not old_ids
 
 
+def test_a_token_without_text_keeps_its_id():
+    old = save_style("ours", lambda file: file["model"]["vocab"].update({"": 700}))
+    tokenmill.extend(old, output="new", texts=GREEK, add=5)
+    assert (reference("new").token_to_id(""), reference("new").get_vocab_size()) == (700, 706)
+
+
 def test_sentencepiece_style_keeps_digits_and_symbols_apart():
     texts = [f"{text} 2024 2024, λλ, λλ," for text in GREEK]
     new, old_ids = tokenmill.extend(save_style("llama2"), texts=texts, add=150)
@@ -118,6 +124,14 @@ def test_command_is_repeatable_and_reports_true_counts(cli, small_units):
     assert files_in("a") == files_in("b") == files_in("c")
     with pytest.raises(OutputError, match="already exists"):
         tokenmill.extend("llama3", "el.jsonl", "a", add=5)
+
+
+def test_a_dry_run_says_whether_the_tokenizer_can_be_adapted(cli):
+    command = ["extend", "ours", write("el.txt", GREEK[0]), "--add", 5, "--dry-run"]
+    save_style("ours")
+    assert cli(*command).returncode == 0
+    save_style("ours", lambda file: file["model"].update(dropout=0.1))
+    assert "dropout" in cli(*command).stderr
 
 
 def test_extends_a_file_of_ranks(tokenizer):

@@ -131,7 +131,8 @@ def test_the_example_resizes_a_real_model(command, hub_model):
     else:
         _, new_ids = tokenmill.prune(old_tokenizer, output="new", texts=[prompt], vocab_size=20_000)
         old_ids = {}
-    runpy.run_path(ROOT / "examples/resize_model.py")["main"](name, "new", "model")
+    example = runpy.run_path(ROOT / "examples/resize_model.py")["main"]
+    example(name, "new", "model")
 
     old, new = map(AutoModelForCausalLM.from_pretrained, (name, "model"))
     tokenizer = AutoTokenizer.from_pretrained("model")
@@ -143,3 +144,6 @@ def test_the_example_resizes_a_real_model(command, hub_model):
     for new_id, parts in old_ids.items():
         torch.testing.assert_close(new_rows[new_id], old_rows[parts].mean(0))
     assert new.generation_config.eos_token_id == tokenizer.eos_token_id == new_ids[50_256]
+    assert new.generation_config.bos_token_id == tokenizer.bos_token_id == new_ids[50_256]
+    with pytest.raises(SystemExit, match="not made from"):
+        example("model", "new", "twice")

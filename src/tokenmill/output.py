@@ -24,7 +24,7 @@ def output_path(path: PathLike) -> Path:
 
 def output_file(path: PathLike) -> Path:
     if os.fspath(path).endswith(("/", ".")):
-        raise UsageError(f"the output {path} names a folder", "Name a file, such as words.parquet.")
+        raise UsageError(f"the output {path} names a folder", "Name a file in it.")
     return output_path(path)
 
 

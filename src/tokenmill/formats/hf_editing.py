@@ -135,7 +135,8 @@ def with_model(definition: Definition, model: Bpe) -> Definition:
     """To be saved and loaded again. The model has all the added and named tokens."""
     document, tokens = document_of(definition), model.tokens
     # Added tokens go into the model too, or tokenizers would number them after the new ones.
-    ids = {token: i for i, token in enumerate(tokens) if token}
+    empty = document["model"]["vocab"].get("")  # Whisper has such a token; elsewhere "" is a gap
+    ids = {token: i for i, token in enumerate(tokens) if token or i == empty}
     merges = [(tokens[left], tokens[right]) for left, right, _ in model.merges.tolist()]
     document["model"] |= {"type": "BPE", "vocab": ids, "merges": merges}
     added = (token for token in document.get("added_tokens", []) if token["content"])

@@ -6,6 +6,7 @@ from typing import Any
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.inputs import shown_input
 from tokenmill.corpus.records import SIDE_JOINT
+from tokenmill.jobs.adapting import Adaptation
 from tokenmill.jobs.encode import prepare_encoding
 from tokenmill.jobs.report import group_by_input
 from tokenmill.jobs.run import Run
@@ -24,6 +25,8 @@ def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> di
     group_by_input(run)
     if "rules" not in run.stages and "encode" in run.stages:
         _, _, rules = prepare_encoding(run, tokenizer)
+    elif tokenizer:
+        rules = Adaptation(run, tokenizer).rules
     else:
         rules = training_rules(run) if "train" in run.stages else TextRules.of(run.recipe)
     corpus = run.corpus(rules)
