@@ -38,6 +38,10 @@ def print_summary(summary: Summary, stream: TextIO, verbose: bool = False) -> No
         *_closing(summary),
     ]
     width = max([11, *(len(label) for label, _ in rows)])
+    if summary.tokenizers:
+        from tokenmill.terminal.figures import print_figures
+
+        print_figures(summary.tokenizers, stream)
     for label, value in rows:
         print(f"{paint(label.ljust(width), BOLD, stream)} {printable(value)}", file=stream)
 
@@ -93,6 +97,12 @@ def _vocabulary(summary: Summary) -> Iterator[Row]:
         yield "Vocabulary", ", ".join([plural(summary.vocab_size, "token"), *shown])
     for name, table in summary.tables.items():
         yield f"  {name}", f"{table.seen:,} seen, {table.size:,} ids, covering {table.coverage:.2%}"
+    if summary.old_tokens and summary.tokens:
+        yield (
+            "Tokens",
+            f"{summary.tokens:,} for this text, {summary.tokens / summary.old_tokens:.1%} of the "
+            f"{summary.old_tokens:,} with the old vocabulary of {summary.old_vocab_size:,}",
+        )
     if summary.probes:
         yield "Checked", f"the saved file loads, and gives back {len(summary.probes)} probe texts"
 
