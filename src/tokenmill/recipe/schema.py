@@ -25,6 +25,7 @@ STAGES = {
     "choose": "choosing and cleaning documents",
     "budget": "budgets",
     "run": "running",
+    "cluster": "several machines",
     "track": "Weights & Biases",
 }
 TRAINING_STAGES = ("train", "syllables", "rules")
@@ -32,10 +33,10 @@ SOURCE_STAGES = ("read", "choose", "budget")
 # For commands that load a tokenizer, whose file may not store these.
 LOADING_OPTIONS = ("pattern", "special", "syllabifier")
 STAGES_OF_COMMAND = {
-    "build": (*TRAINING_STAGES, "encode", "build", *SOURCE_STAGES, "run", "track"),
-    "count": ("rules", *SOURCE_STAGES, "run"),
-    "train": (*TRAINING_STAGES, *SOURCE_STAGES, "run", "track"),
-    "encode": ("encode", *SOURCE_STAGES, "run"),
+    "build": (*TRAINING_STAGES, "encode", "build", *SOURCE_STAGES, "run", "cluster", "track"),
+    "count": ("rules", *SOURCE_STAGES, "run", "cluster"),
+    "train": (*TRAINING_STAGES, *SOURCE_STAGES, "run", "cluster", "track"),
+    "encode": ("encode", *SOURCE_STAGES, "run", "cluster"),
     **{name: (name, *SOURCE_STAGES, "run") for name in ("report", "extend", "prune")},
 }
 
@@ -393,7 +394,7 @@ class RunSettings:
         None, "run", "where to put what does not fit in memory (default: TMPDIR)", "DIR"
     )
     cluster: str | None = option(
-        None, "run", "run on the Dask scheduler at this address", "ADDRESS"
+        None, "cluster", "run on the Dask scheduler at this address", "ADDRESS"
     )
     overwrite: bool = option(False, "run", "replace earlier output, once the new is complete")
     quiet: bool = option(False, "run", "show no progress and no summary")
