@@ -259,13 +259,14 @@ void bind_splitters(nb::module_& m) {
       .def(
           "__init__",
           [](PatternSplitter* self, bool line_aware, bool case_aware, bool marks_are_letters,
-             bool whole_final_space, bool numbers_first, uint32_t max_digits, bool vectors) {
+             bool whole_final_space, bool numbers_first, uint32_t max_digits, bool superwords,
+             bool vectors) {
             new (self) PatternSplitter({line_aware, case_aware, marks_are_letters,
-                                        whole_final_space, numbers_first, max_digits},
+                                        whole_final_space, numbers_first, max_digits, superwords},
                                        vectors);
           },
           "line_aware"_a, "case_aware"_a, "marks_are_letters"_a, "whole_final_space"_a,
-          "numbers_first"_a, "max_digits"_a, "vectors"_a)
+          "numbers_first"_a, "max_digits"_a, "superwords"_a, "vectors"_a)
       .def_prop_ro("vectors", &PatternSplitter::vectors);
   nb::class_<ClassSplitter, Splitter>(m, "ClassSplitter")
       .def("__init__", [](ClassSplitter* self, const Array<uint8_t>& classes) {
@@ -313,12 +314,13 @@ void bind_training(nb::module_& m) {
   m.def(
       "learn_merges",
       [](nb::handle spans, const Array<uint64_t>& counts, const std::vector<nb::bytes>& alphabet,
-         bool by_character, size_t first_inner, size_t max_merges, int64_t min_count,
+         bool by_character, bool by_token, size_t first_inner, size_t max_merges, int64_t min_count,
          size_t max_token_bytes, const std::vector<nb::bytes>& forbidden, nb::handle report) {
         HeldSpans words(spans);
         require(words.size() == counts.size(), "each word needs a count");
         MergeOptions options{to_strings(alphabet),
                              by_character,
+                             by_token,
                              first_inner,
                              max_merges,
                              std::max<int64_t>(min_count, 1),
@@ -330,8 +332,8 @@ void bind_training(nb::module_& m) {
                              }};
         return to_numpy(without_gil([&] { return learn_merges(words, view(counts), options); }));
       },
-      "words"_a, "counts"_a, "alphabet"_a, "by_character"_a, "first_inner"_a, "max_merges"_a,
-      "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a);
+      "words"_a, "counts"_a, "alphabet"_a, "by_character"_a, "by_token"_a, "first_inner"_a,
+      "max_merges"_a, "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a);
 }
 
 template <class Encoder>

@@ -169,10 +169,20 @@ class Trainer {
     return options_.by_character ? decode(p, end) : CodePoint{*p, 1};
   }
 
+  size_t cells_for(Text word) const {
+    return (options_.by_token ? word.size() / 4 : word.size()) + 1;
+  }
+
+  Cell token_at(const uint8_t* p) const {
+    uint32_t token;
+    std::memcpy(&token, p, sizeof token);
+    return token < options_.alphabet.size() ? token : kNoToken;
+  }
+
   void lay_out(const Spans& words, std::span<const uint64_t> counts) {
     std::unordered_map<uint64_t, uint64_t> band_cells;
     for (size_t i = 0; i < words.size(); ++i) {
-      band_cells[counts[i]] += words[i].size() + 1;
+      band_cells[counts[i]] += cells_for(words[i]);
       total_bytes_ += counts[i] * words[i].size();
       check_interrupt_at(i);
     }
@@ -195,12 +205,14 @@ class Trainer {
       uint64_t& next = band_cells[counts[i]];
       Cell* cell = &cells_[next];
       const uint8_t *start = words[i].data(), *end = start + words[i].size();
-      for (const uint8_t* p = start; p < end;) {
+      const uint8_t* p = start;
+      for (; options_.by_token && end - p >= 4; p += 4) *cell++ = token_at(p);
+      while (!options_.by_token && p < end) {
         CodePoint symbol = read(p, end);
         *cell++ = (p == start ? first : inner)[symbol.value];
         p += symbol.size;
       }
-      next += words[i].size() + 1;
+      next += cells_for(words[i]);
       std::fill(cell, cells_.begin() + next, kNoToken);
       check_interrupt_at(i);
     }

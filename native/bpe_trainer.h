@@ -15,6 +15,8 @@ struct MergeOptions {
   // Single bytes, or else single characters. No token spans one that is not in the alphabet.
   std::vector<std::string> alphabet;
   bool by_character;
+  // Or any tokens, if the words are written as 32-bit indices into the alphabet.
+  bool by_token;
   // The alphabet's entries from here on are used inside words, in place of equal earlier ones.
   size_t first_inner;
   size_t max_merges;

@@ -19,6 +19,8 @@ struct Pattern {
   // Numbers are cut out first, so whitespace before one ends its text.
   bool numbers_first = false;
   uint32_t max_digits = 0;  // 0: any number
+  // Letters and symbols, and single blanks between them, all run together.
+  bool superwords = false;
 
   // The length of the contraction ('s 't 'm 'd 're 've 'll) at apostrophe `p`, or 0.
   size_t contraction(const uint8_t* p, const uint8_t* end) const {

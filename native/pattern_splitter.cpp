@@ -8,7 +8,7 @@ namespace tokenmill {
 
 PatternSplitter::PatternSplitter(const Pattern& pattern, bool vectors)
     : pattern_(pattern),
-      vectors_(vectors && cpu_has_vectors()),
+      vectors_(vectors && cpu_has_vectors() && !pattern.superwords),
       letters_(kLetter | (pattern.marks_are_letters ? kMark : 0)),
       symbols_(kSymbol | (pattern.marks_are_letters && !pattern.case_aware ? 0 : kMark)) {
   if (pattern.line_aware && (pattern.max_digits < 1 || pattern.max_digits > 8)) {
@@ -76,7 +76,24 @@ inline auto PatternSplitter::whitespace_end(Position p, Position end) const -> P
   return ends_text || last == start ? p : last;  // the last one may lead the next word
 }
 
+// Returns `p` if no phrase begins there.
+auto PatternSplitter::phrase_end(Position p, Position end) const -> Position {
+  constexpr uint32_t kInPhrase = kLetter | kMark | kSymbol;
+  Position start = p;
+  for (;;) {
+    Character c = read(p, end);
+    bool leads = pattern_.line_aware ? c.kind == kBlank : c.size && *p == ' ';
+    Position word = leads ? p + c.size : p, after = skip(kInPhrase, word, end);
+    if (after == word) break;
+    p = after;
+  }
+  return pattern_.line_aware && p != start ? skip(kNewline, p, end) : p;
+}
+
 inline auto PatternSplitter::word_end(Position p, Position end) const -> Position {
+  if (pattern_.superwords) [[unlikely]] {
+    if (Position after = phrase_end(p, end); after != p) return after;
+  }
   Character first = read(p, end);
   if (first.kind & letters_) return letters_end(p, end);
   if (first.kind == kNumber) return digits_end(p, end);
@@ -162,7 +179,8 @@ size_t PatternSplitter::next_safe_cut(Text text, size_t from) const {
     bool number_ends = after_digit && next && next != kNumber;
     bool line_begins =
         (two_before & kVisible) && before == kNewline && (next & kVisible) && text[at] != '/';
-    bool safe = blank_begins || letters_end || number_begins || number_ends || line_begins;
+    bool safe = number_begins || number_ends || line_begins ||
+                (!pattern_.superwords && (blank_begins || letters_end));
     if (safe && at >= from) return at;
     two_before = before;
     before = next;

@@ -25,6 +25,7 @@ class PatternSplitter final : public Splitter {
   size_t next_words_by_vector(Text text, SplitCursor& cursor, uint32_t* ends) const;
   Character read(Position p, Position end) const;
   Position skip(uint32_t kinds, Position p, Position end) const;
+  Position phrase_end(Position p, Position end) const;
   Position word_end(Position p, Position end) const;
   Position letters_end(Position p, Position end) const;
   Position digits_end(Position p, Position end) const;

@@ -84,6 +84,7 @@ class PatternSplitter(Splitter):
         whole_final_space: bool,
         numbers_first: bool,
         max_digits: int,
+        superwords: bool,
         vectors: bool,
     ) -> None: ...
     @property
@@ -116,6 +117,7 @@ def learn_merges(
     counts: NDArray[np.uint64],
     alphabet: Sequence[bytes],
     by_character: bool,
+    by_token: bool,
     first_inner: int,
     max_merges: int,
     min_count: int,

@@ -112,6 +112,9 @@ class WordCounts:
         words = Spans.between(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64))
         return WordCounts(words, np.frombuffer(counts, np.uint64), rules)
 
+    def _in_memory(self) -> "WordCounts":
+        return self
+
     def _at_least(self, count: int) -> "WordCounts":
         """The words of that count or more, in memory."""
         chunks = (chunk._select(chunk._counts >= count) for chunk in self._chunks())

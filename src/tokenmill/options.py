@@ -1,6 +1,7 @@
 """Options as data: one declaration gives the flag, the keyword, the check and the help."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -24,6 +25,7 @@ class Option:
     check: tuple[Callable[[Any], bool], str] | None = None
     none_unsets: bool = True  # so that a flag can take back what a preset has set
     also: str = ""  # a second stage that has it
+    several: bool = False  # whether it also takes a list, which becomes a sorted tuple
 
     @property
     def flag(self) -> str:
@@ -51,6 +53,19 @@ class Option:
 
     def convert(self, value: object) -> Any:
         """The value in this option's type, from Python or from the command line's text."""
+        values = value.split(",") if isinstance(value, str) else value
+        if not (self.several and isinstance(values, list | tuple | range) and values):
+            return self._convert_one(value)
+        if isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value):
+            raise UsageError(
+                f"{self.flag} {value} could be one number or several",
+                "For one, leave out the commas. For several, write them as in 0.5k,0.8k.",
+            )
+        items = (item.strip() if isinstance(item, str) else item for item in values)
+        distinct = sorted(set(map(self._convert_one, items)))
+        return tuple(distinct) if distinct[1:] else distinct[0]
+
+    def _convert_one(self, value: object) -> Any:
         import msgspec
 
         value = os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -37,6 +37,7 @@ class Summary:
     pattern: str | None = None
     vocab_shares: dict[str, float] | None = None
     vocab_size: int | None = None
+    sweep: dict[int, int] | None = None  # each size that was asked for, and the size it has
     special_tokens: dict[str, int] | None = None
     tables: dict[str, TableSize] = field(default_factory=dict)
     probes: list[Probe] | None = None

@@ -45,6 +45,9 @@ class StoredCounts(WordCounts):
     def _counts(self) -> NDArray[np.uint64]:
         return self._loaded._counts
 
+    def _in_memory(self) -> WordCounts:
+        return self._loaded
+
     def _chunks(self, order: Offsets | None = None) -> Iterator[WordCounts]:
         return self._read() if order is None else self._loaded._chunks(order)
 

@@ -31,15 +31,17 @@ class Table:
     def write(
         cls, counts: WordCounts, order: Offsets, folder: Folder, name: str, appendix: bytes = b""
     ) -> "Table":
+        ordered = counts._select(order)
+
         def fill(file: BinaryIO) -> None:
             file.write(bytes(_ROW.itemsize))  # tells where the first word starts
             end = 0
-            for chunk in counts._chunks(order):
+            for chunk in ordered._chunks():
                 rows = np.empty(len(chunk), _ROW)
                 rows["count"], rows["end"] = chunk._counts, end + np.cumsum(chunk._words.lengths)
                 end = int(rows["end"][-1])
                 file.write(rows.tobytes())
-            for chunk in counts._chunks(order):
+            for chunk in ordered._chunks():
                 file.write(_native.join(chunk._words).data)
             file.write(appendix)
 

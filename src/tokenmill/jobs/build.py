@@ -20,10 +20,11 @@ from tokenmill.jobs.count import count_words
 from tokenmill.jobs.dataset_output import DatasetOutput, dataset_output
 from tokenmill.jobs.encode import check_padding, check_start_token, choose_separator, write_dataset
 from tokenmill.jobs.export import exported_names
+from tokenmill.jobs.fitting import keeping_counts
 from tokenmill.jobs.recording import ENCODING
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import track
-from tokenmill.jobs.train import learn, training_rules
+from tokenmill.jobs.train import final_rules, learn, training_rules
 from tokenmill.models.byte_alphabet import spell
 from tokenmill.output import PathLike
 from tokenmill.text.rules import TextRules
@@ -41,7 +42,10 @@ def run_build(run: Run, output: PathLike) -> TokenDataset:
     check_padding(run, recipe.pad or separator)
     wish = Wish(recipe, recipe.vocab_size, has_rows, separator is not None)
     files = [*exported_names(recipe), *saving.files_of_model(recipe.model)]
-    with dataset_output(run, output, rules, wish, files) as claimed:
+    with (
+        keeping_counts(run, output),
+        dataset_output(run, output, final_rules(recipe, rules), wish, files) as claimed,
+    ):
         spool, corpus = Spool(claimed.stage / _SPOOL_FILE), claimed.corpus
         tokenizer = _take_up(run, claimed) or _train(run, claimed, rules, spool)
 

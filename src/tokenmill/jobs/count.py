@@ -11,6 +11,7 @@ from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.choosing.sampling import sample_batches
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.spool import Spool
+from tokenmill.corpus.text_sample import TextSample
 from tokenmill.counting.counter import Means, SpillingCounter, add_chunks
 from tokenmill.counting.stored import open_counts
 from tokenmill.counts import WordCounts, combine_rules, is_foreign
@@ -70,6 +71,9 @@ def count_words(
 
 
 def count_batches(run: Run, batches: Iterable[Batch], rules: TextRules) -> WordCounts:
+    if run.recipe.superwords:
+        run.sample = TextSample(run.recipe.superword_sample, run.recipe.seed)
+        batches = run.sample.watch(batches)
     # Each source with a share is counted apart, and all the others together.
     sharing = [i for i, source in enumerate(run.recipe.sources) if source.vocab_share is not None]
     apart = {index: SpillingCounter(rules, _means(run)) for index in sharing}

@@ -14,6 +14,7 @@ from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.inputs import shown_input
 from tokenmill.corpus.ledger import AbsentFieldError
 from tokenmill.corpus.memory import is_table
+from tokenmill.corpus.text_sample import TextSample
 from tokenmill.errors import UsageError
 from tokenmill.folders import Folder, LocalFolder
 from tokenmill.memory import Memory
@@ -60,6 +61,7 @@ class Run:
         # Beside the output, where a cluster's workers can leave files for each other.
         self.shared: Folder | None = None
         self.described_inputs = "word counts"
+        self.sample: TextSample | None = None  # taken while counting, for superwords
         self._outputs: list[Path] = []
 
     def __enter__(self) -> Self:

@@ -1,17 +1,22 @@
 """Training a tokenizer, from text or from word counts."""
 
 import tempfile
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokenmill.counts import WordCounts
-from tokenmill.errors import InputError
+from tokenmill import _native
+from tokenmill.counts import Extent, WordCounts
+from tokenmill.errors import InputError, UsageError
+from tokenmill.folders import Folder
 from tokenmill.formats import saving
 from tokenmill.formats.definition import Definition
 from tokenmill.formats.hf_reader import utf8_of
 from tokenmill.formats.template import parse_template
 from tokenmill.jobs.count import Counts, count_corpus, load_counts
 from tokenmill.jobs.export import export_trained, exported_names
+from tokenmill.jobs.fitting import keeping_counts, words_that_fit
 from tokenmill.jobs.probes import check_round_trips
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import check_tracker, track
@@ -20,25 +25,41 @@ from tokenmill.models.model import Training
 from tokenmill.output import PathLike, output_folder
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
 from tokenmill.recipe.schema import TRAINING_STAGES, Recipe
+from tokenmill.text.patterns import across_words
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
 
+SWEEP_FILE = "sweep.yaml"
+
 
 def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -> Tokenizer:
-    if output is None:
+    """Of a sweep, the largest is returned."""
+    if output is None and run.recipe.sweep:
+        raise UsageError("several vocabulary sizes need an output folder")
+    # Counts that were given are safe already.
+    with keeping_counts(run, output) if counts is None else nullcontext():
+        if output is not None:
+            return _train_into(run, output_folder(output), counts)
         with tempfile.TemporaryDirectory(dir=run.temp_dir) as scratch:
-            tokenizer = run_train(run, scratch, counts)
-        run.summary.output, run.summary.files = None, {}
-        return tokenizer
-    folder, names = (
-        output_folder(output),
-        [RECIPE_FILE, *exported_names(run.recipe), *saving.files_of_model(run.recipe.model)],
-    )
+            tokenizer = _train_into(run, output_folder(scratch), counts)
+    run.summary.output, run.summary.files = None, {}
+    return tokenizer
+
+
+def _train_into(run: Run, folder: Folder, counts: Counts | None) -> Tokenizer:
+    sweep, stages = run.recipe.sweep, run.stages if counts is None else TRAINING_STAGES
+    names = [RECIPE_FILE, *exported_names(run.recipe), *saving.files_of_model(run.recipe.model)]
+    if sweep:
+        names = [*(f"{size}/{name}" for size in sweep for name in names), SWEEP_FILE]
     with run.output(folder, names) as stage:
-        tokenizer = _train(run, counts, stage)
-        stages = run.stages if counts is None else TRAINING_STAGES
-        (stage / RECIPE_FILE).write_text(stored_recipe(run.stored_recipe(stages)))
-    track(run, tokenizer, folder, names)
+        tokenizer, recipe = _train(run, counts, stage), run.stored_recipe(stages)
+        (stage / (SWEEP_FILE if sweep else RECIPE_FILE)).write_text(stored_recipe(recipe))
+        for size in sweep:
+            (stage / f"{size}/{RECIPE_FILE}").write_text(
+                stored_recipe(recipe | {"vocab_size": size})
+            )
+    largest = (name for name in names if not sweep or name.startswith(f"{sweep[-1]}/"))
+    track(run, tokenizer, folder, list(largest))
     return tokenizer
 
 
@@ -46,6 +67,10 @@ def _train(run: Run, counts: Counts | None, folder: Path) -> Tokenizer:
     if counts is None:
         rules = training_rules(run)
         return learn(run, count_corpus(run, rules), rules, folder)
+    if run.recipe.superwords:
+        raise UsageError(
+            "--superwords learns from text, since counts hold single words", "Name the text."
+        )
     return learn(run, load_counts(run, counts), training_rules(run), folder)
 
 
@@ -56,7 +81,17 @@ def training_rules(run: Run) -> TextRules:
     parse_template(run.recipe.template, rules.specials)
     _config(run.recipe)
     check_tracker(run)
+    final_rules(run.recipe, rules)
+    if run.recipe.superwords and run.cluster:
+        raise UsageError("--superwords cannot take its sample on a cluster", "Train without one.")
+    if run.recipe.superwords and any(source.vocab_share for source in run.recipe.sources):
+        run.warn("vocab_share weighs words only: superwords are learned from all text alike")
     return rules
+
+
+def final_rules(recipe: Recipe, rules: TextRules) -> TextRules:
+    """Those of the trained tokenizer. Text that was cut by them can also be counted by `rules`."""
+    return replace(rules, pattern=across_words(rules.pattern)) if recipe.superwords else rules
 
 
 def _config(recipe: Recipe) -> dict[str, Any]:
@@ -70,23 +105,51 @@ def _config(recipe: Recipe) -> dict[str, Any]:
 
 
 def learn(run: Run, counts: WordCounts, rules: TextRules, folder: Path) -> Tokenizer:
-    """Train, save in `folder`, and return what loads from there once it has passed its checks."""
-    recipe = run.recipe
-    if not len(counts):
-        raise InputError("there are no words to learn from", "Check the input and --train-sample.")
-    training = Training(counts, recipe, rules, run.progress, run.workers, run.summary)
+    """Train, save in `folder`, and return what loads from there once it has passed its checks.
+
+    Each size of a sweep gets a folder inside it, and the largest is returned.
+    """
+    recipe, rules = run.recipe, final_rules(run.recipe, rules)
+    phrases = _count_phrases(run, rules) if recipe.superwords else None
+    counts = words_that_fit(run, counts, phrases._extent if phrases else Extent())
+    training = Training(counts, recipe, rules, run.progress, run.workers, run.summary, phrases, {})
+    tokenizer = _make(run, training, folder / str(recipe.vocab_size) if recipe.sweep else folder)
+    for size in reversed(recipe.sweep[:-1]):
+        smaller = replace(training, recipe=replace(recipe, vocab_size=size))
+        _make(run, smaller, folder / str(size))
+    summary = run.summary
+    summary.vocab_size, summary.special_tokens = len(tokenizer), tokenizer.special_tokens
+    summary.notes, summary.warnings = (
+        list(dict.fromkeys(lines)) for lines in (summary.notes, summary.warnings)
+    )
+    return tokenizer
+
+
+def _count_phrases(run: Run, rules: TextRules) -> WordCounts:
+    assert run.sample
+    counter = _native.WordCounter()
+    for batch in run.sample.take():
+        counter.count(rules.splitter, rules.pieces(batch.documents, batch.parse_specials).texts)
+    return WordCounts._from_counter(counter, rules)
+
+
+def _make(run: Run, training: Training, folder: Path) -> Tokenizer:
+    recipe, rules = training.recipe, training.rules
     template = parse_template(recipe.template, rules.specials)
     trained = Definition(
         rules, trainers.TRAINERS[recipe.model](training), template, _config(recipe)
     )
     tokenizer = Tokenizer(saving.write(trained, folder))
-    run.summary.probes = check_round_trips(tokenizer)
+    probes = check_round_trips(tokenizer)
+    run.summary.probes = run.summary.probes or probes
     run.summary.notes += export_trained(tokenizer, recipe, folder)
+    if recipe.sweep:
+        run.summary.sweep = {recipe.vocab_size: len(tokenizer)} | (run.summary.sweep or {})
     if len(tokenizer) < recipe.vocab_size and recipe.model not in ("char", "syllable"):
         run.warn(
             f"the vocabulary has {len(tokenizer):,} tokens, not the {recipe.vocab_size:,} asked "
             "for: the text has no more to learn. Add text"
             + (", or lower --min-count" if recipe.min_count > 1 else "")
+            + (", or raise --superword-sample" if recipe.superwords else "")
         )
-    run.summary.vocab_size, run.summary.special_tokens = len(tokenizer), tokenizer.special_tokens
     return tokenizer

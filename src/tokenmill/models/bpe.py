@@ -10,6 +10,7 @@ from tokenmill import _native
 from tokenmill.models.byte_alphabet import BYTES_IN_ORDER, spell, unspell
 from tokenmill.models.merges import learn_merges, spell_out
 from tokenmill.models.model import NativeModel, Training, numbers
+from tokenmill.models.superwords import learn_superwords
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
 
@@ -57,7 +58,16 @@ class ByteBpe(NativeModel):
 def train(training: Training) -> ByteBpe:
     """The 256 bytes come in the order of their values, and then the merges in theirs."""
     alphabet = [bytes([byte]) for byte in BYTES_IN_ORDER]
-    merges = learn_merges(training, alphabet, training.room, list(unspell(training.rules.specials)))
+    wanted, forbidden = training.room - training.recipe.superwords, unspell(training.rules.specials)
+    merges = learn_merges(training, alphabet, wanted, list(forbidden))
     merges = np.concatenate([BYTES_IN_ORDER, merges[:, 2]]).astype(np.uint32)[merges]
-    tokens, first = training.arrange(spell_out(spell(bytes(range(256))), merges))
-    return ByteBpe(tokens, merges + np.uint32(first))
+    model = _of_merges(merges)
+    if training.phrases is not None:
+        more = learn_superwords(training, training.phrases, model.token_bytes, merges, forbidden)
+        model = _of_merges(np.concatenate([merges, more]))
+    tokens, first = training.arrange(model.tokens)
+    return ByteBpe(tokens, model.merges + np.uint32(first))
+
+
+def _of_merges(merges: NDArray[np.uint32]) -> ByteBpe:
+    return ByteBpe(spell_out(spell(bytes(range(256))), merges), merges)

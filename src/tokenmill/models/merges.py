@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill import _native
+from tokenmill.counts import WordCounts
 from tokenmill.models.model import Training
 
 
@@ -21,12 +22,40 @@ def learn_merges(
     A learned token with a special's spelling would get its id, and text could forge it: those
     spellings are `forbidden`.
     """
-    training.progress.start("Learning merges", wanted, "merges")
+    # A sweep begins with its largest size, whose first merges are those of any smaller one.
+    known, key = {} if training.merges is None else training.merges, tuple(alphabet)
+    if key not in known:
+        training.progress.start("Learning merges", wanted, "merges")
+        known[key] = _learn(training, training.counts, alphabet, wanted, forbidden, first_inner)
+    return known[key][:wanted]
+
+
+def learn_further_merges(
+    training: Training,
+    words: WordCounts,
+    tokens: Sequence[bytes],
+    wanted: int,
+    forbidden: Sequence[bytes],
+) -> NDArray[np.uint32]:
+    """From words that are written as the 32-bit ids of `tokens`. No merge spans a larger id."""
+    return _learn(training, words, tokens, wanted, forbidden, by_token=True)
+
+
+def _learn(
+    training: Training,
+    words: WordCounts,
+    alphabet: Sequence[bytes],
+    wanted: int,
+    forbidden: Sequence[bytes],
+    first_inner: int | None = None,
+    by_token: bool = False,
+) -> NDArray[np.uint32]:
     pairs = _native.learn_merges(
-        training.counts._words,
-        training.counts._counts,
+        words._words,
+        words._counts,
         alphabet=alphabet,
         by_character=training.recipe.model != "bpe",
+        by_token=by_token,
         first_inner=len(alphabet) if first_inner is None else first_inner,
         max_merges=wanted,
         min_count=training.recipe.min_count,

@@ -5,6 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tokenmill import _native
 from tokenmill.counts import WordCounts
 from tokenmill.errors import UsageError
@@ -62,6 +65,9 @@ class Training:
     progress: Progress
     workers: Workers
     summary: Summary = field(default_factory=lambda: Summary("train"))
+    phrases: WordCounts | None = None  # for superwords: a sample, split by their pattern
+    # The sizes of a sweep share this. It holds the merges that were learned from an alphabet.
+    merges: dict[tuple[bytes, ...], NDArray[np.uint32]] | None = None
 
     @property
     def warnings(self) -> list[str]:

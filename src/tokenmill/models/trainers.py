@@ -1,6 +1,7 @@
 """The trainer of each --model, and the checks that come before any text is read."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from tokenmill.errors import UsageError
 from tokenmill.models import bpe, char_bpe, unigram, wordpiece
@@ -36,6 +37,8 @@ _NOT_FOR_SYLLABLES = (
 
 def check(recipe: Recipe, rules: TextRules) -> list[str]:
     """Refuse what cannot be trained, and return warnings about what can."""
+    if recipe.model != "bpe":
+        _refuse(recipe, ["superwords"], "It is for --model bpe.")
     if recipe.model == "syllable":
         _refuse(recipe, _NOT_FOR_SYLLABLES, "Its sizes are set by --max-syllables and the like.")
         syllables.check(recipe, rules.specials)
@@ -46,7 +49,13 @@ def check(recipe: Recipe, rules: TextRules) -> list[str]:
             f"--model {recipe.model} has no --byte-fallback",
             "It is for char-bpe, unigram and char.",
         )
-    room_for_learning(recipe, rules)
+    smallest = replace(recipe, vocab_size=min(recipe.sweep, default=recipe.vocab_size))
+    if (room := room_for_learning(smallest, rules)) < recipe.superwords:
+        raise UsageError(
+            f"--vocab-size {smallest.vocab_size} has room for {room:,} merges, "
+            f"not for {recipe.superwords:,} superwords",
+            "About a fifth of the vocabulary is a good number.",
+        )
     is_bytes = recipe.model == "bpe"
     spellings = dict(zip(rules.specials, unspell(rules.specials), strict=True))
     for special, data in spellings.items():

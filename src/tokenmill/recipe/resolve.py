@@ -59,6 +59,10 @@ def resolve(
     if has_texts:
         chosen_inputs, sources = tuple(inputs), ()
     usual: dict[str, Any] = {"min_count": FAMILIES[given.get("model", Recipe.model)].min_count}
+    if isinstance(sizes := given.get("vocab_size"), tuple):
+        if "encode" in stages or "train" not in stages:
+            raise UsageError("this takes one --vocab-size", "`tokenmill train` takes several.")
+        given |= {"vocab_size": sizes[-1], "sweep": sizes}
     return Resolved(
         Recipe(**usual | given, sources=sources),
         RunSettings(**{name: value for name, value in values.items() if name in running}),

@@ -219,8 +219,9 @@ class Recipe(Reading):
     vocab_size: int = option(
         32768,
         "train",
-        "the most tokens, bytes and specials included",
+        "the most tokens, bytes and specials included; train takes several, joined by commas",
         "N",
+        several=True,
         parse=parse_count,
         check=between(1, MAX_VOCAB_SIZE),
         also="prune",
@@ -230,6 +231,15 @@ class Recipe(Reading):
     )
     min_word_count: int = _count(1, "train", "leave out rarer words, to train in less memory")
     max_token_bytes: int = _count(0, "train", "the longest token in bytes; 0 is no limit", least=0)
+    superwords: int = _count(0, "train", "bpe: let the last N merges cross spaces", least=0)
+    superword_sample: int = option(
+        50 * 10**6,
+        "train",
+        "how much text superwords are learned from",
+        "SIZE",
+        parse=parse_size,
+        check=between(1),
+    )
     byte_fallback: bool = option(
         False, "train", "char-bpe, unigram, char: spell unknown characters with 256 byte tokens"
     )
@@ -336,6 +346,7 @@ class Recipe(Reading):
     add: int | None = _count(None, "extend", "how many tokens to add")
 
     sources: tuple[Source, ...] = ()
+    sweep: tuple[int, ...] = ()  # if several sizes were asked for; vocab_size is the largest
 
     @property
     def pattern_name(self) -> str:
@@ -360,6 +371,8 @@ class Recipe(Reading):
         """The options of these stages, and the named sources, as a recipe file would have them."""
         stages = [stage for stage in stages if stage != "syllables" or self.model == "syllable"]
         values = {name: getattr(self, name) for name in options_of(Recipe, stages)}
+        if self.sweep and "vocab_size" in values:
+            values["vocab_size"] = self.sweep
         if "syllabifier" in values:
             values["syllabifier"] = str(self.syllabifier)
         if values.get("regex") is not None:

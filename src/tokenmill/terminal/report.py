@@ -95,6 +95,8 @@ def _vocabulary(summary: Summary) -> Iterator[Row]:
         specials = [f"{token} is {i}" for token, i in (summary.special_tokens or {}).items()]
         shown = specials[:4] + ([f"{len(specials) - 4} more specials"] if specials[4:] else [])
         yield "Vocabulary", ", ".join([plural(summary.vocab_size, "token"), *shown])
+    if summary.sweep:
+        yield "Sweep", ", ".join(f"{size:,}" for size in summary.sweep.values()) + " tokens"
     for name, table in summary.tables.items():
         yield f"  {name}", f"{table.seen:,} seen, {table.size:,} ids, covering {table.coverage:.2%}"
     if summary.old_tokens and summary.tokens:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tokenmill import _native
+from tokenmill.errors import UsageError
 from tokenmill.text.characters import class_table
 from tokenmill.text.regex import regex_splitter
 
@@ -19,6 +20,7 @@ class Scanner:
     whole_final_space: bool = False
     numbers_first: bool = False
     max_digits: int = 0
+    superwords: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,13 @@ _GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+"
 
 def _pattern(name: str, alternatives: list[str], scanner: Scanner) -> tuple[str, Pattern]:
     return name, Pattern(name, "|".join(alternatives), scanner)
+
+
+def _superwords(digits: int) -> tuple[str, Pattern]:
+    """For the line-aware patterns that group so many digits."""
+    alternatives = [r"(?:[^\S\r\n]?[^\s\p{N}]+)+[\r\n]*", rf"\p{{N}}{{1,{digits}}}", _LINES]
+    scanner = Scanner(line_aware=True, max_digits=digits, superwords=True)
+    return _pattern(f"superwords-{digits}", alternatives, scanner)
 
 
 PATTERNS = dict(
@@ -121,6 +130,13 @@ PATTERNS = dict(
             [_GPT2_WORDS, r"\p{N}", _SYMBOLS, r"\s+(?=\p{N})", _SPACES],
             Scanner(numbers_first=True, max_digits=1),
         ),
+        # What --superwords makes of the patterns above.
+        _pattern(
+            "superwords-gpt2",
+            [r"(?: ?[^\s\p{N}]+)+| ?\p{N}+", _SPACES],
+            Scanner(superwords=True),
+        ),
+        *map(_superwords, (1, 2, 3)),
         ("none", Pattern("none", None)),
         ("spaces", Pattern("spaces", " ?[^ ]+| ", classes=())),
         (
@@ -151,3 +167,16 @@ def pattern_for(regex: str | None) -> Pattern:
     """The named pattern that has this regex, or else one that the regex library runs."""
     named = (pattern for pattern in PATTERNS.values() if pattern.regex == regex)
     return next(named, None) or Pattern("regex", regex)
+
+
+def across_words(pattern: Pattern) -> Pattern:
+    """The pattern that treats digits and whitespace as this one does, and joins all other words.
+
+    Wherever it is safe to cut a text for that one, it is for this one too.
+    """
+    if pattern.scanner is None:
+        raise UsageError(
+            f"--superwords cannot build on the pattern {pattern}",
+            "Use gpt2, llama3, qwen2, qwen3.5, nanochat, cl100k or o200k.",
+        )
+    return PATTERNS[f"superwords-{pattern.scanner.max_digits or 'gpt2'}"]

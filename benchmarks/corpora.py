@@ -1,0 +1,40 @@
+"""Seeded corpora that are hard on memory."""
+
+import json
+
+import numpy as np
+
+TYPOS_PER_BYTE = 0.01
+
+
+def distinct_words(count):
+    """Words of a space and 13 letters. The last six spell a number that no other word has."""
+    rng = np.random.default_rng(0)
+    words = rng.integers(ord("a"), ord("z") + 1, (count, 14), np.uint8)
+    words[:, 0], numbers = ord(" "), rng.permutation(count)
+    for place in range(6):
+        words[:, -1 - place] = ord("a") + numbers // 26**place % 26
+    return words.view("S14").ravel()
+
+
+def write_distinct_words(path, count):
+    distinct_words(count).tofile(path)
+
+
+def write_grown(corpus, path, times):
+    """The corpus, then copies with fresh typing mistakes, so that new words never stop coming."""
+    rng = np.random.default_rng(0)
+    with path.open("w", encoding="utf-8") as output:
+        for copy in range(times):
+            with corpus.open("rb") as lines:
+                for record in map(json.loads, lines):
+                    text = _with_typos(record["text"], rng) if copy else record["text"]
+                    print(json.dumps(record | {"text": text}, ensure_ascii=False), file=output)
+
+
+def _with_typos(text, rng):
+    data = np.frombuffer(bytearray(text.encode()), np.uint8)
+    places = rng.integers(0, max(len(data), 1), rng.binomial(len(data), TYPOS_PER_BYTE))
+    places = places[(data[places] >= ord("a")) & (data[places] <= ord("z"))]
+    data[places] = rng.integers(ord("a"), ord("z") + 1, len(places))
+    return data.tobytes().decode()

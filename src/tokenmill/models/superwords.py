@@ -1,0 +1,44 @@
+"""Merges that cross spaces and punctuation: the second stage of SuperBPE (Liu and others, 2025)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenmill import _native
+from tokenmill.counts import WordCounts
+from tokenmill.models.merges import learn_further_merges
+from tokenmill.models.model import Training
+from tokenmill.spans import Spans
+from tokenmill.text.rules import NO_TOKEN
+
+_APART = np.uint32(2**32 - 1)
+
+
+def learn_superwords(
+    training: Training,
+    phrases: WordCounts,
+    tokens: Spans,
+    merges: NDArray[np.uint32],
+    forbidden: Spans,
+) -> NDArray[np.uint32]:
+    """Segment the phrases by the merges so far, as the tokenizer will, and go on from there."""
+    wanted = training.recipe.superwords
+    training.progress.start("Learning superwords", wanted, "merges")
+    words = WordCounts._join(_segmented(training, phrases, tokens, merges), phrases._rules)
+    return learn_further_merges(training, words, list(tokens), wanted, list(forbidden))
+
+
+def _segmented(
+    training: Training, phrases: WordCounts, tokens: Spans, merges: NDArray[np.uint32]
+) -> Iterator[WordCounts]:
+    segmenter = _native.BpeSegmenter(tokens, merges.ravel(), False)
+    encoder = _native.WordEncoder32(_native.Splitter(), segmenter)
+    ends_line = np.array([b"\n" in token or b"\r" in token for token in tokens])
+
+    def segment(chunk: WordCounts) -> WordCounts:
+        ids, ends = encoder.encode(chunk._words, np.full(len(chunk), NO_TOKEN))
+        data = np.where(ends_line[ids], _APART, ids).view(np.uint8)
+        return WordCounts(Spans.between(data, np.r_[0, ends] * 4), chunk._counts, chunk._rules)
+
+    return training.workers.map(segment, phrases._chunks())
