@@ -1,10 +1,11 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+FUZZ_SECONDS ?= 600
 BIN := .venv/bin
 CORE := pyproject.toml CMakeLists.txt $(wildcard native/*)
 STDLIB = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('stdlib'))")
 
-.PHONY: demo test test-interop lint format benchmark clean
+.PHONY: demo test test-interop sanitize fuzz test-neon lint format benchmark clean
 
 demo: .venv/core
 	$(BIN)/tokenmill build "$(STDLIB)" --include '*.py' --exclude '*-packages' --exclude 'test*' \
@@ -14,7 +15,9 @@ demo: .venv/core
 	@echo
 	$(BIN)/tokenmill show demo --count 1
 
+# Many tests start a process, which should find the bytecode even if Python is told to write none.
 test: .venv/tools
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
 # Readers too heavy for `make test`: torch, llama.cpp from conda-forge if it is not on the PATH, and
@@ -26,17 +29,44 @@ test-interop: .venv/tools
 		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/llama --channel conda-forge llama.cpp
 	PATH="$$PATH:$(CURDIR)/.venvs/llama/bin" $(BIN)/pytest -q -m interop
 
+# The tests of the native core, with the core built for each sanitizer in turn.
+sanitize: .venv/tools
+	$(BIN)/pip install --quiet nanobind
+	$(BIN)/python scripts/sanitize.py address,undefined thread
+
+# Needs Clang. `make -j5 fuzz` runs the targets side by side.
+fuzz: fuzz-native fuzz-inputs fuzz-tokenizers fuzz-stored fuzz-languages
+
+fuzz-native: build/fuzz build/seeded
+	mkdir -p build/fuzz-corpus && build/seeded build/fuzz-corpus
+	cd build && ./fuzz fuzz-corpus -max_len=1500 -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
+
+fuzz-%: .venv/tools
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python fuzz/parsers.py $* $(FUZZ_SECONDS)
+
+# Compares the NEON path with the portable one. Debian: apt install g++-aarch64-linux-gnu qemu-user
+test-neon: build/seeded-arm64
+	qemu-aarch64 $<
+
+build/fuzz: COMPILE = clang++ -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+build/seeded: COMPILE = $(CXX) fuzz/seeded.cpp
+build/seeded-arm64: COMPILE = aarch64-linux-gnu-g++ -static fuzz/seeded.cpp
+build/fuzz build/seeded build/seeded-arm64: $(wildcard native/* fuzz/*.cpp)
+	mkdir -p build
+	$(COMPILE) -std=c++20 -O1 -Inative -o $@ fuzz/native.cpp $(filter-out %/bindings.cpp,$(wildcard native/*.cpp))
+
 lint: .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/clang-format --dry-run --Werror native/*.h native/*.cpp
+	$(BIN)/clang-format --dry-run --Werror native/*.h native/*.cpp fuzz/*.cpp
 
 format: .venv/tools
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i native/*.h native/*.cpp
+	$(BIN)/clang-format -i native/*.h native/*.cpp fuzz/*.cpp
 
 benchmark:
 	@$(PYTHON) scripts/check_tools.py

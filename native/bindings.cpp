@@ -118,6 +118,7 @@ Text to_text(const nb::bytes& bytes) {
 void bind_text(nb::module_& m) {
   m.def("valid_prefixes",
         [](nb::handle texts) { return measure_each<int64_t>(texts, valid_prefix); });
+  m.def("allow_vectors", [](bool allowed) { return vectors_allowed.exchange(allowed); });
   m.def("hash_texts", [](nb::handle texts) { return measure_each<uint64_t>(texts, hash_text); });
   m.def("join", [](nb::handle spans) {
     HeldSpans texts(spans);
@@ -259,14 +260,12 @@ void bind_splitters(nb::module_& m) {
       .def(
           "__init__",
           [](PatternSplitter* self, bool line_aware, bool case_aware, bool marks_are_letters,
-             bool whole_final_space, bool numbers_first, uint32_t max_digits, bool superwords,
-             bool vectors) {
+             bool whole_final_space, bool numbers_first, uint32_t max_digits, bool superwords) {
             new (self) PatternSplitter({line_aware, case_aware, marks_are_letters,
-                                        whole_final_space, numbers_first, max_digits, superwords},
-                                       vectors);
+                                        whole_final_space, numbers_first, max_digits, superwords});
           },
           "line_aware"_a, "case_aware"_a, "marks_are_letters"_a, "whole_final_space"_a,
-          "numbers_first"_a, "max_digits"_a, "superwords"_a, "vectors"_a)
+          "numbers_first"_a, "max_digits"_a, "superwords"_a)
       .def_prop_ro("vectors", &PatternSplitter::vectors);
   nb::class_<ClassSplitter, Splitter>(m, "ClassSplitter")
       .def("__init__", [](ClassSplitter* self, const Array<uint8_t>& classes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <numeric>
 #include <queue>
 #include <stdexcept>
 
@@ -48,6 +49,7 @@ BpeSegmenter::BpeSegmenter(const Spans& tokens, std::span<const uint32_t> merges
     if (token.size() == 1) id_of_byte_[token[0]] = id;
     if (whole_words) whole_words_[{&token_bytes_[tokens.starts[id]], token.size()}] = id;
   }
+  lacks_bytes_ = std::ranges::count(id_of_byte_, kNoId);
   for (size_t i = 0; i + 3 <= merges.size(); i += 3) {
     uint32_t left = merges[i], right = merges[i + 1], result = merges[i + 2];
     if (std::max({left, right, result}) >= tokens.size() || !lengths_[left] || !lengths_[right] ||
@@ -61,34 +63,181 @@ BpeSegmenter::BpeSegmenter(const Spans& tokens, std::span<const uint32_t> merges
   }
 }
 
-void BpeSegmenter::segment(Text word, std::vector<uint32_t>& ids) const {
-  ids.clear();
-  if (!whole_words_.empty()) {
-    auto found = whole_words_.find({reinterpret_cast<const char*>(word.data()), word.size()});
-    if (found != whole_words_.end()) return ids.push_back(found->second);
-  }
-  // No token spans two bytes that are never joined, so the stretches between merge on their own.
-  for (size_t start = 0, end = 1; end <= word.size(); ++end) {
-    if (id_of_byte_[word[end - 1]] == kNoId) [[unlikely]] {
-      char message[80];
-      std::snprintf(message, sizeof message, "the tokenizer has no token for byte 0x%02X",
-                    word[end - 1]);
-      throw std::domain_error(message);
+// Short stretches, merged side by side. Each merge scans its stretch for the best pair, which is
+// quadratic but so cheap that it beats a heap. One merge has to wait for the look-ups of the one
+// before, so the stretches take turns, and the processor works on several at once.
+class BpeSegmenter::Lanes {
+ public:
+  explicit Lanes(const BpeSegmenter& bpe) : bpe_(bpe) { tokens_[kNarrow - 1] = kEdge; }
+
+  bool is_full() const { return used_ + kWide > kCells; }
+
+  // `end`, if any, is told the number of ids up to and including this stretch's.
+  void add(Text bytes, size_t* end) {
+    size_t size = bytes.size(), kind = (size >= kNarrow) + (size >= kMedium);
+    uint32_t base = open(kWidths[kind], end);
+    waiting_[kind][counts_[kind]++] = base;
+    for (uint32_t i = 0; i + 1 < size; ++i) {
+      tokens_[base + i] = bpe_.id_of_byte_[bytes[i]];
+      offer(base + i, std::min(bpe_.byte_pair_rank(&bytes[i]), kNoRank));
     }
-    check_interrupt_at(end);
-    if (end < word.size() && byte_pair_rank(&word[end - 1]) != kNeverJoined) continue;
-    merge_in_windows(word.subspan(start, end - start), ids);
-    start = end;
+    if (size) tokens_[base + size - 1] = bpe_.id_of_byte_[bytes.back()];
   }
+  void add_token(uint32_t id, size_t* end) { tokens_[open(kNarrow, end)] = id; }
+
+  // Appends the ids of all, and empties the lanes.
+  void finish(std::vector<uint32_t>& ids) {
+#ifdef TOKENMILL_VECTOR
+    bpe_.vectors_ ? merge_all_by_vector() : merge_all();
+#else
+    merge_all();
+#endif
+    for (auto [base, end] : std::span(lanes_, size_)) {
+      for (uint32_t at = base; tokens_[at] != kEdge; at = next_[at]) ids.push_back(tokens_[at]);
+      if (end) *end = ids.size();
+    }
+    used_ = kNarrow;
+    size_ = 0;
+  }
+
+ private:
+  // A lane ends in at least one edge, which no merge names, and which is the next lane's left edge.
+  static constexpr uint32_t kNarrow = 16, kMedium = 48, kWide = kShortBytes + 1;
+  static constexpr uint32_t kWidths[] = {kNarrow, kMedium, kWide};
+  static constexpr uint32_t kCells = 1 << (32 - RankTable::kRankBits), kLanes = kCells / kNarrow;
+  static constexpr uint32_t kEdge = (1 << RankTable::kIdBits) - 1, kNone = kNoRank * kCells;
+
+  struct Lane {
+    uint32_t base;
+    size_t* end;
+  };
+
+  uint32_t open(uint32_t width, size_t* end) {
+    uint32_t base = used_;
+    lanes_[size_++] = {base, end};
+    for (; used_ < base + width; used_ += kNarrow) {
+      std::fill_n(tokens_ + used_, kNarrow, kEdge);
+      std::fill_n(candidates_ + used_, kNarrow, kNone);
+      std::iota(next_ + used_, next_ + used_ + kNarrow, uint16_t(used_ + 1));
+      std::iota(previous_ + used_, previous_ + used_ + kNarrow, uint16_t(used_ - 1));
+    }
+    return base;
+  }
+
+  // The least candidate has the lowest rank, and is the leftmost of those.
+  void offer(uint32_t at, uint32_t rank) { candidates_[at] = rank * kCells + at; }
+
+  [[gnu::always_inline]] void apply(uint32_t candidate) {
+    uint32_t at = candidate % kCells, merged = bpe_.result_of(candidate / kCells);
+    uint32_t before = previous_[at], gone = next_[at], after = next_[gone];
+    tokens_[at] = merged;
+    next_[at] = after;
+    previous_[after] = at;
+    candidates_[gone] = kNone;
+    offer(at, bpe_.ranks_.rank(merged, tokens_[after]));
+    offer(before, bpe_.ranks_.rank(tokens_[before], merged));
+  }
+
+  template <size_t kKind>
+  [[gnu::always_inline]] void merge_kind() {
+    uint32_t *bases = waiting_[kKind], best[kLanes];
+    for (size_t& count = counts_[kKind]; count;) {
+      size_t unfinished = 0;
+      for (uint32_t base : std::span(bases, count)) {
+        const uint32_t* candidates = candidates_ + base;
+        uint32_t least = kNone;
+#pragma GCC unroll 8  // unrolled in full, it would not be vectorized
+        for (size_t i = 0; i < kWidths[kKind]; ++i) least = std::min(least, candidates[i]);
+        bases[unfinished] = base;
+        best[unfinished] = least;
+        unfinished += least < kNone;
+      }
+      count = unfinished;
+      for (uint32_t candidate : std::span(best, unfinished)) apply(candidate);
+    }
+  }
+
+  [[gnu::always_inline]] void merge_all() {
+    merge_kind<0>();
+    merge_kind<1>();
+    merge_kind<2>();
+  }
+#ifdef TOKENMILL_VECTOR
+  TOKENMILL_VECTOR void merge_all_by_vector() { merge_all(); }
+#endif
+
+  const BpeSegmenter& bpe_;
+  alignas(64) uint32_t candidates_[kCells], tokens_[kCells];
+  uint16_t next_[kCells], previous_[kCells];
+  Lane lanes_[kLanes];
+  uint32_t waiting_[3][kLanes], used_ = kNarrow;
+  size_t counts_[3] = {}, size_ = 0;
+};
+
+void BpeSegmenter::segment(Text word, std::vector<uint32_t>& ids) const {
+  size_t end;
+  segment_all({&word, 1}, ids, &end);
+}
+
+void BpeSegmenter::segment_all(std::span<const Text> words, std::vector<uint32_t>& ids,
+                               size_t* ends) const {
+  ids.clear();
+  Lanes lanes(*this);
+  for (size_t stretches = 0; Text rest : words) {
+    size_t* end = ends++;
+    if (lanes.is_full()) lanes.finish(ids);
+    if (!whole_words_.empty()) {
+      auto found = whole_words_.find({reinterpret_cast<const char*>(rest.data()), rest.size()});
+      if (found != whole_words_.end()) {
+        lanes.add_token(found->second, end);
+        continue;
+      }
+    }
+    if (lacks_bytes_) require_tokens(rest);
+    do {
+      Text stretch = rest.first(first_stretch(rest));
+      rest = rest.subspan(stretch.size());
+      if (stretch.size() > kShortBytes || lanes.is_full()) lanes.finish(ids);
+      if (stretch.size() > kShortBytes) {
+        merge_in_windows(stretch, ids);
+        *end = ids.size();
+      } else {
+        lanes.add(stretch, end);
+      }
+      check_interrupt_at(++stretches);
+    } while (!rest.empty());
+  }
+  lanes.finish(ids);
+}
+
+void BpeSegmenter::require_tokens(Text word) const {
+  for (uint8_t byte : word) {
+    if (id_of_byte_[byte] != kNoId) continue;
+    char message[80];
+    std::snprintf(message, sizeof message, "the tokenizer has no token for byte 0x%02X", byte);
+    throw std::domain_error(message);
+  }
+}
+
+// No token spans two bytes that are never joined, so the stretches between merge on their own.
+inline size_t BpeSegmenter::first_stretch(Text bytes) const {
+  constexpr size_t kWanted = 15;  // what the narrowest lane holds
+  if (bytes.size() <= kWanted) return bytes.size();
+  auto may_cut = [&](size_t at) { return byte_pair_rank(&bytes[at - 1]) == kNeverJoined; };
+  size_t size = 0;
+  for (size_t at = 1; at <= kWanted; ++at) size = std::max(size, at * may_cut(at));
+  if (size) return size;
+  for (size = kWanted + 1; size < bytes.size() && !may_cut(size);) check_interrupt_at(++size);
+  return size;
 }
 
 // A sequence of tokens is the right one exactly if each two neighbours, encoded together, come out
 // as themselves. So a long stretch can be merged a window at a time: a window starts a few tokens
 // back, and if it keeps the first of those, it fits onto all that came before.
 void BpeSegmenter::merge_in_windows(Text bytes, std::vector<uint32_t>& ids) const {
-  constexpr size_t kNewBytes = 40;
+  constexpr size_t kNewBytes = 36;
   size_t base = ids.size();
-  size_t done = bytes.size() <= kShortBytes ? bytes.size() : kNewBytes;
+  size_t done = kNewBytes;
   merge(bytes.first(done), ids);
   for (size_t redo = 2, window = 0; done < bytes.size(); check_interrupt_at(++window)) {
     size_t kept = ids.size() - std::min(redo, ids.size() - base), start = done;
@@ -109,40 +258,11 @@ void BpeSegmenter::merge_in_windows(Text bytes, std::vector<uint32_t>& ids) cons
   }
 }
 
-inline void BpeSegmenter::merge(Text bytes, std::vector<uint32_t>& ids) const {
-  if (bytes.size() == 1) return ids.push_back(id_of_byte_[bytes[0]]);
-  if (bytes.size() <= kShortBytes) return merge_by_scanning(bytes, ids);
-  merge_by_heap(bytes, ids);
-}
-
-// Quadratic, but with so little per step that it beats a heap on short stretches.
-void BpeSegmenter::merge_by_scanning(Text bytes, std::vector<uint32_t>& ids) const {
-  auto candidate = [](uint32_t rank, uint32_t at) { return rank * kShortBytes + at; };
-  constexpr uint32_t kNone = kNoRank * kShortBytes;
-  size_t size = bytes.size();
-  uint32_t tokens[kShortBytes], candidates[kShortBytes];
-  for (size_t i = 0; i < size; ++i) {
-    tokens[i] = id_of_byte_[bytes[i]];
-    candidates[i] = i + 1 < size ? candidate(byte_pair_rank(&bytes[i]), i) : kNone;
-  }
-  uint64_t starts = UINT64_MAX >> (64 - size);
-  while (true) {
-    uint32_t best = kNone;
-    for (size_t i = 0; i < size; ++i) best = std::min(best, candidates[i]);
-    if (best >= kNone) break;
-    uint32_t at = best % kShortBytes, merged = tokens[at] = result_of(best / kShortBytes);
-    uint64_t later = starts & ~uint64_t{1} << at, earlier = starts & ((uint64_t{1} << at) - 1);
-    candidates[std::countr_zero(later) % kShortBytes] = kNone;
-    starts ^= later & -later;
-    later &= later - 1;
-    candidates[at] =
-        later ? candidate(ranks_.rank(merged, tokens[std::countr_zero(later)]), at) : kNone;
-    if (earlier) {
-      uint32_t previous = std::bit_width(earlier) - 1;
-      candidates[previous] = candidate(ranks_.rank(tokens[previous], merged), previous);
-    }
-  }
-  for (; starts; starts &= starts - 1) ids.push_back(tokens[std::countr_zero(starts)]);
+void BpeSegmenter::merge(Text bytes, std::vector<uint32_t>& ids) const {
+  if (bytes.size() > kShortBytes) return merge_by_heap(bytes, ids);
+  Lanes lanes(*this);
+  lanes.add(bytes, nullptr);
+  lanes.finish(ids);
 }
 
 // As in training, a token is written in its first and last cell.

@@ -1,7 +1,11 @@
 #include "json_records.h"
 
 #include <algorithm>
+#include <array>
 #include <string_view>
+#include <tuple>
+
+#include "window.h"
 
 namespace tokenmill {
 namespace {
@@ -14,6 +18,36 @@ uint64_t string_stops(uint64_t bytes) {
   uint64_t low = (bytes ^ kOnes * 2) - kOnes * 0x21, backslash = (bytes ^ kOnes * '\\') - kOnes;
   return (low | backslash) & ~bytes & kOnes * 0x80;
 }
+
+// What each letter stands for after a backslash, or 0.
+constexpr auto kShortEscapes = [] {
+  constexpr std::string_view kNames = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
+  std::array<uint8_t, 256> meanings{};
+  for (size_t i = 0; i < kNames.size(); ++i) meanings[kNames[i]] = kMeanings[i];
+  return meanings;
+}();
+
+#ifdef TOKENMILL_VECTOR
+// Copies a string's plain bytes and short escapes, up to anything else. Where lines end cannot be
+// foreseen, so no branch depends on it.
+TOKENMILL_VECTOR std::pair<const uint8_t*, uint8_t*> unescape_windows(const uint8_t* p,
+                                                                      const uint8_t* end,
+                                                                      uint8_t* out) {
+  while (size_t(end - p) >= kWindow + 2) {
+    Window window(p);
+    window.copy_to(out);
+    size_t plain = std::countr_zero(window.equal('"') | window.equal('\\') | window.between(0, 31));
+    p += plain;
+    out += plain;
+    size_t stopped = plain < kWindow;
+    *out = kShortEscapes[p[1]] & -uint8_t(*p == '\\');
+    if (stopped > *out) break;
+    p += 2 * stopped;
+    out += stopped;
+  }
+  return {p, out};
+}
+#endif
 
 // The end of the string, object or array at `p`, or null if it does not end before `end`.
 const uint8_t* value_end(const uint8_t* p, const uint8_t* end) {
@@ -167,6 +201,9 @@ class Parser {
     const uint8_t *p = p_ + 1, *end = end_;
     uint8_t* out = out_;
     while (true) {
+#ifdef TOKENMILL_VECTOR
+      if (vectors_ && p < end && *p != '\\') std::tie(p, out) = unescape_windows(p, end, out);
+#endif
       while (end - p >= 8) {
         uint64_t bytes = load64(p), stops = string_stops(bytes);
         std::memcpy(out, &bytes, 8);
@@ -184,12 +221,11 @@ class Parser {
       if (byte == '"') break;
       if (byte != '\\') {
         *out++ = byte;
-      } else if (p < end && *p == 'n') {
-        *out++ = '\n';
-        ++p;
+      } else if (p < end && kShortEscapes[*p]) {
+        *out++ = kShortEscapes[*p++];
       } else {
         p_ = p;
-        out = append_utf8(out, escape());
+        out = append_utf8(out, long_escape());
         p = p_;
       }
     }
@@ -198,13 +234,8 @@ class Parser {
     return true;
   }
 
-  // The character that the escape after a backslash stands for.
-  uint32_t escape() {
-    constexpr std::string_view kNames = "\"\\/bfrt", kMeanings = "\"\\/\b\f\r\t";
-    if (size_t i = p_ < end_ ? kNames.find(*p_) : kNames.npos; i != kNames.npos) {
-      ++p_;
-      return kMeanings[i];
-    }
+  // The character that the `uXXXX` after a backslash stands for.
+  uint32_t long_escape() {
     int32_t code = code_unit();
     if (code >= 0 && (code & 0xF800) != 0xD800) return code;
     const uint8_t* after_first = p_;
@@ -243,6 +274,7 @@ class Parser {
 
   const std::vector<std::string>& fields_;
   size_t max_depth_;
+  [[maybe_unused]] bool vectors_ = use_vectors();
   JsonFields& result_;
   const uint8_t *p_, *end_;
   uint8_t* out_;

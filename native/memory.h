@@ -1,6 +1,7 @@
 // Memory for large tables, and a pool of per-thread working state.
 #pragma once
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <memory>
@@ -47,29 +48,36 @@ class Table {
   size_t size_ = 0;
 };
 
+// One lock for all pools. A fork waits for it, so that the child never finds it held.
+inline std::mutex pool_mutex;
+inline const int pools_survive_forks = pthread_atfork(
+    [] { pool_mutex.lock(); }, [] { pool_mutex.unlock(); }, [] { pool_mutex.unlock(); });
+
 // Lends each concurrent caller a T of its own, and keeps them warm between calls.
 // A loan that an exception cuts short is never given back, so no half-updated T is reused.
 template <class T>
 class Pool {
  public:
   std::unique_ptr<T> borrow() {
-    std::lock_guard lock(mutex_);
-    if (idle_.empty()) return std::make_unique<T>();
+    std::unique_lock lock(pool_mutex);
+    if (idle_.empty()) {
+      lock.unlock();
+      return std::make_unique<T>();
+    }
     auto item = std::move(idle_.back());
     idle_.pop_back();
     return item;
   }
   void give_back(std::unique_ptr<T> item) {
-    std::lock_guard lock(mutex_);
+    std::lock_guard lock(pool_mutex);
     idle_.push_back(std::move(item));
   }
   std::vector<std::unique_ptr<T>> take_all() {
-    std::lock_guard lock(mutex_);
+    std::lock_guard lock(pool_mutex);
     return std::exchange(idle_, {});
   }
 
  private:
-  std::mutex mutex_;
   std::vector<std::unique_ptr<T>> idle_;
 };
 

@@ -6,9 +6,9 @@
 
 namespace tokenmill {
 
-PatternSplitter::PatternSplitter(const Pattern& pattern, bool vectors)
+PatternSplitter::PatternSplitter(const Pattern& pattern)
     : pattern_(pattern),
-      vectors_(vectors && cpu_has_vectors() && !pattern.superwords),
+      vectors_(use_vectors() && !pattern.superwords),
       letters_(kLetter | (pattern.marks_are_letters ? kMark : 0)),
       symbols_(kSymbol | (pattern.marks_are_letters && !pattern.case_aware ? 0 : kMark)) {
   if (pattern.line_aware && (pattern.max_digits < 1 || pattern.max_digits > 8)) {
@@ -113,6 +113,11 @@ inline auto PatternSplitter::word_end(Position p, Position end) const -> Positio
 }
 
 #ifdef TOKENMILL_VECTOR
+// One of three or four bytes, whose first has its three top bits set.
+static bool has_wide_character(uint64_t bytes) {
+  return bytes & bytes << 1 & bytes << 2 & 0x8080808080808080;
+}
+
 TOKENMILL_VECTOR size_t PatternSplitter::next_words_by_vector(Text text, SplitCursor& cursor,
                                                               uint32_t* ends) const {
   size_t count = 0, at = cursor.position;
@@ -120,13 +125,14 @@ TOKENMILL_VECTOR size_t PatternSplitter::next_words_by_vector(Text text, SplitCu
     Position p = &text[at];
     size_t left = text.size() - at;
     uint64_t starts = 0;
-    if (left >= 8 && !(load64(p) & 0x8080808080808080)) {
+    if (left >= 8 && !has_wide_character(load64(p))) {
       uint8_t padded[kWindow];
       if (left < kWindow) {
         std::memset(padded, 0, kWindow);
         std::memcpy(padded, p, left);
       }
-      starts = sure_word_starts(pattern_, left < kWindow ? padded : p, std::min(left, kWindow));
+      starts =
+          sure_word_starts(pattern_, kinds_, left < kWindow ? padded : p, std::min(left, kWindow));
     }
     if (!starts) {
       ends[count++] = at = word_end(p, p + left) - text.data();

@@ -9,8 +9,7 @@ namespace tokenmill {
 
 class PatternSplitter final : public Splitter {
  public:
-  // Uses the vector path if asked to and the CPU has one.
-  PatternSplitter(const Pattern& pattern, bool vectors);
+  explicit PatternSplitter(const Pattern& pattern);
 
   bool vectors() const { return vectors_; }
   size_t next_words(Text text, SplitCursor& cursor, uint32_t* ends) const override;

@@ -5,7 +5,7 @@
 #include <iterator>
 #include <vector>
 
-#include "common.h"
+#include "window.h"
 
 namespace tokenmill {
 
@@ -50,24 +50,46 @@ inline CodePoint decode(const uint8_t* p, const uint8_t* end) {
   return {kInvalid, 1};
 }
 
-// The length of the longest prefix that is well-formed UTF-8.
-inline size_t valid_prefix(Text text) {
-  constexpr uint64_t kHighBits = 0x8080808080808080;
-  const uint8_t *p = text.data(), *end = p + text.size();
-  while (p < end) {
-    if (*p < 0x80) {
-      while (end - p >= 16 && !((load64(p) | load64(p + 8)) & kHighBits)) p += 16;
-      if (end - p >= 16)
-        p += load64(p) & kHighBits ? std::countr_zero(load64(p) & kHighBits) / 8 : 8;
-      else
-        p += p < end && *p < 0x80;
+#ifdef TOKENMILL_VECTOR
+// Skips whole windows of well-formed characters of up to three bytes.
+TOKENMILL_VECTOR inline const uint8_t* skip_valid_windows(const uint8_t* p, const uint8_t* end) {
+  while (size_t(end - p) >= kWindow) {
+    Window window(p);
+    uint64_t non_ascii = window.non_ascii();
+    if (!non_ascii) {
+      p += kWindow;
       continue;
     }
-    CodePoint character = decode(p, end);
-    if (character.value == kInvalid) break;
-    p += character.size;
+    uint64_t low = window.between(0x80, 0x9F), high = window.between(0xA0, 0xBF);
+    uint64_t two = window.between(0xC2, 0xDF), three = window.between(0xE0, 0xEF);
+    uint64_t overlong = window.equal(0xE0) << 1 & low, surrogate = window.equal(0xED) << 1 & high;
+    uint64_t misplaced = ((two | three) << 1 | three << 2) ^ (low | high);
+    if (overlong | surrogate | misplaced | (non_ascii ^ (low | high | two | three))) break;
+    // A character that the window cuts begins the next one.
+    p += kWindow - ((two | three) >> 63) - 2 * (three >> 62 & 1);
   }
-  return p - text.data();
+  return p;
+}
+#endif
+
+// The length of the longest prefix that is well-formed UTF-8.
+inline size_t valid_prefix(Text text) {
+  const uint8_t *p = text.data(), *end = p + text.size();
+  while (p < end) {
+#ifdef TOKENMILL_VECTOR
+    if (use_vectors()) p = skip_valid_windows(p, end);
+#endif
+    for (const uint8_t* stop = p + std::min<size_t>(kWindow, end - p); p < stop;) {
+      if (end - p >= 8 && !(load64(p) & 0x8080808080808080)) {
+        p += 8;
+        continue;
+      }
+      CodePoint character = decode(p, end);
+      if (character.value == kInvalid) return p - text.data();
+      p += character.size;
+    }
+  }
+  return text.size();
 }
 
 // The Kind of every code point, and of kInvalid.

@@ -48,11 +48,15 @@ class WordCache {
     ids.reserve(bytes / 2 + texts.size());
     for (size_t i = 0; i < texts.size(); ++i) {
       WordGroups groups(splitter, texts[i], texts.limit());
-      encode_words(groups, segmenter, ids);
+      while (size_t size = groups.next()) {
+        encode_words(groups, size, i, ids);
+        if (missed_.size() >= kEnoughMisses) fill_in(segmenter, ids, {ends, i});
+      }
       if (follows[i] >= 0) ids.push_back(follows[i]);
       ends[i] = ids.size;
       check_interrupt_at(i);
     }
+    fill_in(segmenter, ids, {ends, texts.size()});
     return ids;
   }
 
@@ -68,34 +72,64 @@ class WordCache {
   }
 
  private:
-  void encode_words(WordGroups& groups, const Segmenter& segmenter, IdBuffer<Id>& ids) {
+  // A word that is not remembered is left out for now, to be segmented together with others.
+  void encode_words(const WordGroups& groups, size_t size, size_t text, IdBuffer<Id>& ids) {
     WordKey keys[kGroupCapacity];
     Bucket* homes[kGroupCapacity];
-    while (size_t size = groups.next()) {
-      if (misses_ > buckets_.size() && buckets_.size() < kMaxBuckets) grow();
-      Bucket* buckets = buckets_.begin();
-      size_t mask = buckets_.size() - 1;
-      for (size_t i = 0; i < size; ++i) {
-        keys[i] = groups.key(i);
-        homes[i] = buckets + (keys[i].hash() & mask);
-        __builtin_prefetch(homes[i]);
-      }
-      Id* out = ids.reserve(kGroupIds);
-      for (size_t i = 0; i < size; ++i) {
-        const Slot& slot = homes[i]->recent;
-        if (slot.key == keys[i] && slot.count != kInArena) [[likely]] {
-          std::memcpy(out, &slot.ids, kValueBytes);
-          out += slot.count;
-        } else {
-          ids.size = out - ids.data();
-          std::span<const Id> found = look_further(*homes[i], keys[i], groups.word(i), segmenter);
-          out = std::ranges::copy(found, ids.reserve(found.size() + kGroupIds)).out;
-        }
+    if (misses_ > buckets_.size() && buckets_.size() < kMaxBuckets) grow();
+    Bucket* buckets = buckets_.begin();
+    size_t mask = buckets_.size() - 1;
+    for (size_t i = 0; i < size; ++i) {
+      keys[i] = groups.key(i);
+      homes[i] = buckets + (keys[i].hash() & mask);
+      __builtin_prefetch(homes[i], 0, 2);
+    }
+    Id* out = ids.reserve(kGroupIds);
+    for (size_t i = 0; i < size; ++i) {
+      const Slot& slot = homes[i]->recent;
+      if (slot.key == keys[i] && slot.count != kInArena) [[likely]] {
+        std::memcpy(out, &slot.ids, kValueBytes);
+        out += slot.count;
+        continue;
       }
       ids.size = out - ids.data();
+      if (auto found = look_further(*homes[i], keys[i], groups.word(i)); found.data()) {
+        out = std::ranges::copy(found, ids.reserve(found.size() + kGroupIds)).out;
+      } else {
+        missed_.push_back(groups.word(i));
+        gaps_.push_back({keys[i], ids.size, text});
+      }
     }
+    ids.size = out - ids.data();
   }
 
+  // `ends` are those of the texts that are finished.
+  void fill_in(const Segmenter& segmenter, IdBuffer<Id>& ids, std::span<int64_t> ends) {
+    if (missed_.empty()) return;
+    size_t bounds[kEnoughMisses + kGroupCapacity + 1];
+    bounds[0] = 0;
+    segmenter.segment_all(missed_, wide_ids_, bounds + 1);
+    narrow_ids_.assign(wide_ids_.begin(), wide_ids_.end());
+    ids.reserve(narrow_ids_.size());
+    Id* data = ids.data();
+    for (size_t i = gaps_.size(), stop = ids.size, text = ends.size(); i--; stop = gaps_[i].at) {
+      auto [key, at, own_text] = gaps_[i];
+      std::span<const Id> found(narrow_ids_.data() + bounds[i], bounds[i + 1] - bounds[i]);
+      std::copy_backward(data + at, data + stop, data + stop + bounds[i + 1]);
+      std::ranges::copy(found, data + at + bounds[i]);
+      while (text > own_text) ends[--text] += bounds[i + 1];
+      if (std::max(missed_[i].size(), found.size()) > kMaxCachedBytes) continue;
+      Bucket& bucket = buckets_[key.hash() & (buckets_.size() - 1)];
+      bool replace = bucket.recent.key.empty() || bucket.recent.key == key;
+      remember(replace ? bucket.recent : bucket.other, key, missed_[i], found);
+    }
+    ids.size += narrow_ids_.size();
+    misses_ += missed_.size();
+    missed_.clear();
+    gaps_.clear();
+  }
+
+  static constexpr size_t kEnoughMisses = 32;
   static constexpr size_t kValueBytes = 16, kInlineIds = kValueBytes / sizeof(Id) - 1;
   static constexpr size_t kGroupIds = kGroupCapacity * (kInlineIds + 1);
   static constexpr size_t kMaxBuckets = 1 << 18, kMaxCachedBytes = 512;
@@ -113,6 +147,12 @@ class WordCache {
     Slot recent, other;
   };
 
+  // Where a missed word's ids belong.
+  struct Gap {
+    WordKey key;
+    size_t at, text;
+  };
+
   // The ids in `slot` if it holds `word`, else a null span.
   std::span<const Id> ids_in(const Slot& slot, const WordKey& key, Text word) const {
     if (!(slot.key == key)) return {};
@@ -124,18 +164,9 @@ class WordCache {
     return {record + 1, *record};
   }
 
-  [[gnu::noinline]] std::span<const Id> look_further(Bucket& bucket, const WordKey& key, Text word,
-                                                     const Segmenter& segmenter) {
+  std::span<const Id> look_further(Bucket& bucket, const WordKey& key, Text word) {
     if (bucket.other.key == key) std::swap(bucket.recent, bucket.other);
-    if (auto found = ids_in(bucket.recent, key, word); found.data()) return found;
-    ++misses_;
-    segmenter.segment(word, wide_ids_);
-    narrow_ids_.assign(wide_ids_.begin(), wide_ids_.end());
-    if (std::max(word.size(), narrow_ids_.size()) <= kMaxCachedBytes) {
-      bool replace = bucket.recent.key.empty() || bucket.recent.key == key;
-      remember(replace ? bucket.recent : bucket.other, key, word, narrow_ids_);
-    }
-    return narrow_ids_;
+    return ids_in(bucket.recent, key, word);
   }
 
   void remember(Slot& slot, const WordKey& key, Text word, std::span<const Id> ids) {
@@ -169,6 +200,8 @@ class WordCache {
   Table<Id> arena_{(8 << 20) / sizeof(Id) >> 8};
   uint64_t arena_end_ = 0;
   size_t misses_ = 0;
+  std::vector<Text> missed_;
+  std::vector<Gap> gaps_;
   std::vector<uint32_t> wide_ids_;
   std::vector<Id> narrow_ids_;
 };

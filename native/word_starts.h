@@ -1,48 +1,13 @@
-// The vector path: all word starts in 64 bytes of ASCII at once, from one bit mask per kind of
-// byte. Bit i stands for byte i, so `mask << 1` marks the bytes that follow those of `mask`.
+// The vector path: all word starts in 64 bytes at once, from one bit mask per kind of byte.
+// `mask << 1` marks the bytes that follow those of `mask`.
 #pragma once
 
 #include "pattern.h"
+#include "unicode.h"
+#include "window.h"
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#define TOKENMILL_VECTOR [[gnu::target("avx2,bmi,bmi2,lzcnt,popcnt")]]
-
+#ifdef TOKENMILL_VECTOR
 namespace tokenmill {
-
-constexpr size_t kWindow = 64;
-
-inline bool cpu_has_vectors() {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
-}
-
-// The only part that depends on the instruction set.
-class Window {
- public:
-  TOKENMILL_VECTOR explicit Window(const uint8_t* bytes)
-      : low_(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes))),
-        high_(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes + 32))) {}
-
-  TOKENMILL_VECTOR uint64_t non_ascii() const { return bits(low_, high_); }
-  TOKENMILL_VECTOR uint64_t equal(char byte) const {
-    __m256i wanted = _mm256_set1_epi8(byte);
-    return bits(_mm256_cmpeq_epi8(low_, wanted), _mm256_cmpeq_epi8(high_, wanted));
-  }
-  TOKENMILL_VECTOR uint64_t between(char first, char last) const {
-    // Shifted to start at -128, the range needs one signed comparison.
-    __m256i shift = _mm256_set1_epi8(char(128 - first));
-    __m256i bound = _mm256_set1_epi8(char(-127 + last - first));
-    return bits(_mm256_cmpgt_epi8(bound, _mm256_add_epi8(low_, shift)),
-                _mm256_cmpgt_epi8(bound, _mm256_add_epi8(high_, shift)));
-  }
-
- private:
-  TOKENMILL_VECTOR static uint64_t bits(__m256i low, __m256i high) {
-    return uint32_t(_mm256_movemask_epi8(low)) | uint64_t(_mm256_movemask_epi8(high)) << 32;
-  }
-
-  __m256i low_, high_;
-};
 
 inline uint64_t bit(size_t i) { return i < 64 ? uint64_t{1} << i : 0; }
 inline uint64_t run_starts(uint64_t mask) { return mask & ~(mask << 1); }
@@ -73,14 +38,35 @@ inline uint64_t indent_starts(uint64_t blanks, uint64_t newlines) {
   return starts;
 }
 
+// Both bytes of each two-byte character of these kinds: accented Latin, Greek, Cyrillic, Arabic.
+[[gnu::always_inline]] TOKENMILL_VECTOR inline uint64_t two_byte_characters(const Window& window,
+                                                                            const uint8_t* bytes,
+                                                                            const uint8_t* kinds,
+                                                                            uint32_t wanted) {
+  uint64_t found = 0;
+  uint64_t leads = window.between(0xC2, 0xDF) & window.between(0x80, 0xBF) >> 1;
+  for (; leads; leads &= leads - 1) {
+    int at = std::countr_zero(leads);
+    found |= uint64_t{(kinds[(bytes[at] & 0x1F) << 6 | (bytes[at + 1] & 0x3F)] & wanted) != 0}
+             << at;
+  }
+  return found | found << 1;
+}
+
 // Given that a word starts at bytes[0], marks the later word starts that nothing beyond the first
-// `size` bytes, or beyond the first non-ASCII byte, could move. 64 bytes must be readable.
+// `size` bytes could move. It stops early at a character that is neither ASCII nor a two-byte
+// letter. 64 bytes must be readable.
 [[gnu::always_inline]] TOKENMILL_VECTOR inline uint64_t sure_word_starts(const Pattern& pattern,
+                                                                         const uint8_t* kinds,
                                                                          const uint8_t* bytes,
                                                                          size_t size) {
   Window window(bytes);
-  size = std::min<size_t>(size, std::countr_zero(window.non_ascii()));
   uint64_t upper = window.between('A', 'Z'), lower = window.between('a', 'z');
+  if (uint64_t non_ascii = window.non_ascii()) {
+    lower |= two_byte_characters(window, bytes, kinds, pattern.case_aware ? kLower : kLetter);
+    size = std::min<size_t>(size, std::countr_zero(non_ascii & ~lower));
+    if (size < 3) return 0;
+  }
   uint64_t letters = upper | lower, digits = window.between('0', '9');
   uint64_t spaces = window.equal(' '), whitespace = spaces | window.between('\t', '\r');
   uint64_t symbols = ~(letters | digits | whitespace);
@@ -119,10 +105,5 @@ inline uint64_t indent_starts(uint64_t blanks, uint64_t newlines) {
   return starts & sure & ~uint64_t{1};
 }
 
-}  // namespace tokenmill
-
-#else
-namespace tokenmill {
-inline bool cpu_has_vectors() { return false; }
 }  // namespace tokenmill
 #endif

@@ -18,7 +18,7 @@ from hypothesis import HealthCheck, settings
 import tokenmill
 from samples import prose
 from stand_in_hub import StandInHub
-from tokenmill import retry
+from tokenmill import _native, retry
 from tokenmill.corpus import reader
 
 settings.register_profile(
@@ -123,3 +123,10 @@ def cli(capsys):
 @pytest.fixture(scope="session")
 def program():
     return [sys.executable, "-m", "tokenmill"]
+
+
+@pytest.fixture(params=["vector", "portable"])
+def either_path(request):
+    before = _native.allow_vectors(request.param == "vector")
+    yield request.param
+    _native.allow_vectors(before)

@@ -20,6 +20,7 @@ SMALL = [
     (hashing, "BLOCK_BYTES", 4096),
     (shuffle, "SMALLEST_CHUNK_BYTES", 8192),
     (checkpoint, "FIRST_SECONDS", 0),
+    (os, "fsync", lambda descriptor: None),  # only a power cut could tell
 ]
 _EVENTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.rmdir"}
 

@@ -86,15 +86,16 @@ def stand_in(monkeypatch, documents, tokenizer):
 def test_shares_give_the_local_bytes(line, stand_in, cli):
     here = cli(*line.split(), "-o", "here/out", "--json")
     there = cli(*line.split(), "-o", "there/out", "--json", "--cluster", "x")
-    assert (here.returncode, there.returncode, here.stderr) == (0, 0, there.stderr)
+    assert (here.returncode, there.returncode) == (0, 0)
     assert files_in("there") == files_in("here")
-    assert json.loads(there.stdout)["read"] == json.loads(here.stdout)["read"]
+    for key in ("read", "skipped", "warnings"):
+        assert json.loads(there.stdout)[key] == json.loads(here.stdout)[key]
 
 
 @pytest.mark.parametrize("options", [[], ["--dedup"], ["--on-error", "skip"], ["--where", "no>1"]])
 def test_faults_have_the_same_words_and_lines(options, stand_in, documents, cli):
     write("bad.jsonl", (json_lines(documents[:100]) + '{broken\n{"text": 5}\n') * 4)
-    job = ["encode", "bad.jsonl", "-t", "tokenizer", *options]
+    job = ["encode", "bad.jsonl", "-t", "tokenizer", "--quiet", *options]
     here, there = cli(*job, "-o", "here"), cli(*job, "-o", "there", "--cluster", "x")
     assert (there.returncode, there.stderr) == (here.returncode, here.stderr)
     assert "line 101" in here.stderr or "--where" in here.stderr

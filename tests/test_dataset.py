@@ -10,6 +10,7 @@ import tokenmill
 import twins
 from samples import files_in, json_lines, write
 from tokenmill import InputError, TokenDataset, UsageError
+from tokenmill import _native
 from tokenmill.corpus import reader
 from tokenmill.dataset import hashing, parts, recorder
 
@@ -42,9 +43,9 @@ def small_hash_blocks(monkeypatch):
 def test_build_writes_the_same_bytes_however_the_work_is_divided(documents, monkeypatch):
     inputs = [write("a.jsonl", json_lines(documents)), write("b.txt", "".join(documents))]
     outputs = []
-    for workers, unit_bytes, portable in [(1, 1 << 21, ""), (2, 4096, "1"), (5, 256, "")]:
+    for workers, unit_bytes, vectors in [(1, 1 << 21, True), (2, 4096, False), (5, 256, True)]:
         monkeypatch.setattr(reader, "UNIT_BYTES", unit_bytes)
-        monkeypatch.setenv("TOKENMILL_PORTABLE", portable)
+        _native.allow_vectors(vectors)
         tokenmill.build(inputs, f"out{workers}", vocab_size=800, workers=workers, val_fraction=0.2)
         outputs.append(files_in(f"out{workers}"))
     assert outputs[0] == outputs[1] == outputs[2]

@@ -16,13 +16,12 @@ from tokenmill.text.patterns import PATTERNS, pattern_for
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.fixture(params=["vector", "portable"])
-def path(request, monkeypatch):
-    monkeypatch.setenv("TOKENMILL_PORTABLE", "1" if request.param == "portable" else "")
+@pytest.fixture
+def path(either_path):
     uses_vectors = PATTERNS["gpt2"].splitter().vectors
-    if request.param == "vector" and not uses_vectors:
+    if either_path == "vector" and not uses_vectors:
         pytest.skip("this CPU has no vector path")
-    assert uses_vectors == (request.param == "vector")
+    assert uses_vectors == (either_path == "vector")
 
 
 @pytest.mark.parametrize("name", SCANNED)

@@ -29,6 +29,9 @@ class StopFlag:
 def check_interrupt() -> None:
     """Raise if the job that this thread works for has been stopped."""
 
+def allow_vectors(allowed: bool, /) -> bool:
+    """For what is made from now on. Returns the setting before."""
+
 def valid_prefixes(texts: _Spans) -> _Offsets:
     """How many leading bytes of each text are well-formed UTF-8."""
 
@@ -85,7 +88,6 @@ class PatternSplitter(Splitter):
         numbers_first: bool,
         max_digits: int,
         superwords: bool,
-        vectors: bool,
     ) -> None: ...
     @property
     def vectors(self) -> bool: ...

@@ -39,8 +39,7 @@ class Pattern:
             kind = _native.TrailingSplitter if self.space_trails else _native.ClassSplitter
             return kind(class_table(dict(self.classes)))
         if self.scanner:
-            vectors = not os.environ.get("TOKENMILL_PORTABLE")
-            return _native.PatternSplitter(**asdict(self.scanner), vectors=vectors)
+            return _native.PatternSplitter(**asdict(self.scanner))
         return _native.Splitter() if self.regex is None else regex_splitter(self.regex)
 
     def as_options(self) -> dict[str, Any]:

@@ -1,0 +1,239 @@
+// A libFuzzer target for the native core. The first bytes choose a routine and its settings, and
+// the rest is its input. Where there is a second way to the result, the two have to agree.
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "bpe_segmenter.h"
+#include "bpe_trainer.h"
+#include "class_splitter.h"
+#include "digest_set.h"
+#include "json_records.h"
+#include "packing.h"
+#include "pattern_splitter.h"
+#include "piece_segmenters.h"
+#include "rewriter.h"
+#include "token_finder.h"
+#include "trailing_splitter.h"
+#include "unigram_lattice.h"
+#include "word_counter.h"
+#include "word_encoder.h"
+
+namespace tokenmill {
+
+void check_interrupt() {}
+
+namespace {
+
+using Strings = std::vector<std::string>;
+using Ids = std::vector<uint32_t>;
+
+void require(bool holds, const char* what) {
+  if (holds) return;
+  std::fprintf(stderr, "wrong: %s\n", what);
+  std::abort();
+}
+
+Text text_of(const std::string& string) {
+  return {reinterpret_cast<const uint8_t*>(string.data()), string.size()};
+}
+
+// In a buffer of just their size, so that a sanitizer sees any step past the end.
+struct OwnSpans : Spans {
+  explicit OwnSpans(const Strings& strings) {
+    std::string joined;
+    for (const std::string& string : strings) offsets.push_back((joined += string).size());
+    bytes = {joined.begin(), joined.end()};
+    buffer = bytes;
+    starts = std::span(offsets).first(strings.size());
+    ends = std::span(offsets).subspan(1);
+  }
+  OwnSpans(const OwnSpans&) = delete;
+
+  std::vector<uint8_t> bytes;
+  std::vector<int64_t> offsets{0};
+};
+
+Strings words_of(const Splitter& splitter, Text text) {
+  Strings words;
+  WordGroups groups(splitter, text, text.data() + text.size());
+  while (size_t size = groups.next()) {
+    for (size_t i = 0; i < size; ++i)
+      words.emplace_back(groups.word(i).begin(), groups.word(i).end());
+  }
+  return words;
+}
+
+Strings lines_of(Text text) {
+  Strings lines(1);
+  for (uint8_t byte : text)
+    byte == '\n' ? void(lines.emplace_back()) : lines.back().push_back(byte);
+  return lines;
+}
+
+auto on_both_paths(auto work, const char* what) {
+  vectors_allowed = false;
+  auto portable = work();
+  vectors_allowed = true;
+  require(work() == portable, what);
+  return portable;
+}
+
+Pattern pattern_of(uint8_t choice) {
+  constexpr Pattern kPatterns[] = {
+      {},
+      {.numbers_first = true, .max_digits = 1},
+      {.line_aware = true, .max_digits = 3},
+      {.line_aware = true, .max_digits = 2},
+      {.line_aware = true, .marks_are_letters = true, .max_digits = 1},
+      {.line_aware = true, .whole_final_space = true, .max_digits = 3},
+      {.line_aware = true, .case_aware = true, .marks_are_letters = true, .max_digits = 3},
+      {.line_aware = true, .max_digits = 3, .superwords = true},
+  };
+  return kPatterns[choice % std::size(kPatterns)];
+}
+
+void check_cuts(const Splitter& splitter, Text text) {
+  size_t cut = splitter.next_safe_cut(text, text.size() / 2);
+  Strings apart = words_of(splitter, text.first(cut));
+  for (const std::string& word : words_of(splitter, text.subspan(cut))) apart.push_back(word);
+  require(apart == words_of(splitter, text), "a safe cut changed the words");
+}
+
+void splitting(uint8_t choice, Text text) {
+  on_both_paths([&] { return words_of(PatternSplitter(pattern_of(choice)), text); }, "words");
+  on_both_paths([&] { return valid_prefix(text); }, "the valid prefix");
+  check_cuts(PatternSplitter(pattern_of(choice)), text);
+  static const auto letters = [] {
+    std::vector<uint8_t> table(kind_table(), kind_table() + kInvalid + 1);
+    for (uint8_t& kind : table) kind = (kind & kLetter) != 0;
+    return table;
+  }();
+  static const ClassSplitter by_class(Text(kind_table(), kInvalid + 1));
+  static const TrailingSplitter trailing(letters);
+  check_cuts(by_class, text);
+  check_cuts(trailing, text);
+  static Rewriter doubling(letters,
+                           [](Text cluster) { return std::string(2 * cluster.size(), 'x'); });
+  std::string out;
+  OwnSpans lines(lines_of(text));
+  doubling.rewrite(lines, Rewriter::Prefix(choice % 3), choice & 4, out);
+  require(out.size() == 2 * lines.buffer.size() + lines.size(), "the rewritten size");
+}
+
+void json(uint8_t choice, Text text) {
+  std::string whole(text.begin(), text.end());
+  OwnSpans records(choice & 1 ? lines_of(text) : Strings{"{\"text\":\"" + whole + "\"}"});
+  on_both_paths(
+      [&] {
+        JsonFields read = read_json_fields(records, {"text", "a.b", "a"}, 20);
+        Strings values;
+        for (size_t i = 0; i < read.kinds.size(); ++i) {
+          values.emplace_back(read.values.get() + read.starts[i], read.values.get() + read.ends[i]);
+        }
+        return std::tuple(values, read.kinds, read.states);
+      },
+      "JSON fields");
+  require(std::ranges::is_sorted(find_json_values(text, choice & 2)), "JSON values overlap");
+}
+
+// `merges` are triples, and the first 256 ids are the bytes.
+Ids merged_slowly(const std::string& word, const Ids& merges) {
+  Ids ids(text_of(word).begin(), text_of(word).end());
+  for (size_t rank = 0; rank < merges.size(); rank += 3) {
+    for (size_t i = 0; i + 1 < ids.size(); ++i) {
+      if (ids[i] != merges[rank] || ids[i + 1] != merges[rank + 1]) continue;
+      ids[i] = merges[rank + 2];
+      ids.erase(ids.begin() + i + 1);
+    }
+  }
+  return ids;
+}
+
+Strings byte_tokens() {
+  Strings tokens;
+  for (int byte = 0; byte < 256; ++byte) tokens.emplace_back(1, char(byte));
+  return tokens;
+}
+
+void training_and_encoding(uint8_t choice, Text text) {
+  PatternSplitter by_pattern(pattern_of(choice));
+  Splitter whole;
+  const Splitter& splitter = choice & 8 ? whole : by_pattern;
+  Strings lines = lines_of(text), tokens = byte_tokens();
+  OwnSpans texts(lines);
+  WordCounter counter;
+  counter.count(splitter, texts);
+  WordCounter::Words counted = counter.finish();
+  std::span offsets(counted.offsets);
+  Spans words{counted.bytes, offsets.first(counted.counts.size()), offsets.subspan(1)};
+  rank_words(words, counted.counts);
+  MergeOptions options{tokens, false, false, 256, 4u * (choice >> 4), 1, 0, {}, [](size_t) {}};
+  Ids pairs = learn_merges(words, counted.counts, options), merges, expected;
+  for (size_t i = 0; i < pairs.size(); i += 2) {
+    merges.insert(merges.end(), {pairs[i], pairs[i + 1], uint32_t(tokens.size())});
+    tokens.push_back(tokens[pairs[i]] + tokens[pairs[i + 1]]);
+  }
+  std::vector<int64_t> follows(lines.size(), -1), ends(lines.size()), expected_ends;
+  for (const std::string& line : lines) {
+    for (const std::string& word : words_of(splitter, text_of(line))) {
+      for (uint32_t id : merged_slowly(word, merges)) expected.push_back(id);
+    }
+    expected_ends.push_back(expected.size());
+  }
+  BpeSegmenter segmenter(OwnSpans(tokens), merges, false);
+  WordEncoder<uint16_t> encoder(splitter, segmenter);
+  for (int round = 0; round < 2; ++round) {  // the second is from the cache
+    IdBuffer<uint16_t> ids = encoder.encode(texts, follows, ends.data());
+    require(std::ranges::equal(std::span(ids.data(), ids.size), expected), "BPE ids");
+    require(ends == expected_ends, "the ends of texts");
+  }
+}
+
+// Tables as a damaged tokenizer file could give them: any lines are tokens.
+void any_vocabulary(uint8_t choice, Text text) {
+  Strings lines = lines_of(text);
+  OwnSpans tokens(lines);
+  Ids merges(text.begin(), text.begin() + std::min<size_t>(text.size(), 3 * (choice % 8))), ids;
+  for (uint32_t& id : merges) id %= lines.size() + 1;
+  std::vector<double> scores;
+  for (const std::string& line : lines) scores.push_back(line.empty() ? 0 : -double(line[0]));
+  TokenFinder(tokens).find(tokens);
+  LongestMatchSegmenter(tokens, tokens, 0, choice).segment(text, ids);
+  BestPathSegmenter(tokens, scores).segment(text, ids);
+  try {
+    BpeSegmenter segmenter(tokens, merges, choice & 8);
+    for (size_t i = 0; i < tokens.size(); ++i) segmenter.segment(tokens[i], ids);
+  } catch (const std::domain_error&) {
+  }
+}
+
+void tables(uint8_t choice, Text text) {
+  std::vector<int64_t> lengths, offsets{0};
+  std::vector<uint64_t> halves;
+  for (uint8_t byte : text) {
+    lengths.push_back(byte + 1);
+    halves.insert(halves.end(), {byte % 7u, byte});
+    size_t end = offsets.back() + 1 + byte % UnigramLattice::kMaxWordCharacters;
+    if (end <= text.size()) offsets.push_back(end);
+  }
+  require(best_fit(lengths, 256).size() == lengths.size(), "a length got no row");
+  DigestSet().add(halves);
+  if (offsets.size() == 1) return;
+  Ids characters(text.begin(), text.begin() + offsets.back());
+  UnigramLattice lattice(characters, offsets, std::vector<uint64_t>(offsets.size() - 1, 2), choice);
+  std::vector<double> even(lattice.pieces().size(), 1.0 / lattice.pieces().size());
+  lattice.expect(even, 0, lattice.words(), 1024);
+  lattice.alternatives(even);
+}
+
+}  // namespace
+}  // namespace tokenmill
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace tokenmill;
+  constexpr void (*kRoutines[])(uint8_t, Text) = {splitting, json, training_and_encoding,
+                                                  any_vocabulary, tables};
+  if (size >= 2) kRoutines[data[0] % std::size(kRoutines)](data[1], {data + 2, size - 2});
+  return 0;
+}

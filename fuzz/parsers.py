@@ -1,0 +1,52 @@
+"""Fuzz one of `targets.TARGETS`, guided by coverage: `parsers.py NAME SECONDS`.
+
+It goes on after an exception, and reports the first from each place at the end.
+"""
+
+import os
+import random
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["tokenmill"]):
+    import targets
+
+
+def main(name, seconds):
+    findings, runs, end = set(), 0, time.monotonic() + float(seconds)
+
+    def attempt(data):
+        nonlocal runs
+        runs += 1
+        try:
+            targets.attempt(name, data)
+        except BaseException as error:  # a panic in Rust is no Exception
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            ours = [f for f in traceback.extract_tb(error.__traceback__) if "tokenmill" in f.filename]
+            if (place := (type(error), *(f[:2] for f in ours[-1:]))) not in findings:
+                findings.add(place)
+                print(f"FINDING attempt({name!r}, bytes.fromhex({data[:80].hex()!r}))", flush=True)
+                traceback.print_exc(-4, sys.stdout)
+        if time.monotonic() > end:
+            print(f"{name}: {len(findings)} findings in {runs:,} runs", flush=True)
+            scratch.cleanup()
+            os._exit(bool(findings))  # libFuzzer never returns
+
+    crashes = f"-artifact_prefix={Path.cwd()}/"
+    os.chdir((scratch := tempfile.TemporaryDirectory()).name)
+    Path("seeds").mkdir()
+    for seed in range(200):
+        Path("seeds", str(seed)).write_bytes(random.randbytes(80))
+    options = ["seeds", "-max_len=80", "-len_control=0", "-timeout=120", "-verbosity=0", crashes]
+    atheris.Setup([sys.argv[0], *options], attempt)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
