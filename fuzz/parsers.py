@@ -3,18 +3,31 @@
 It goes on after an exception, and reports the first from each place at the end.
 """
 
+import gc
 import os
 import random
 import sys
 import tempfile
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 
 import atheris
+import targets
 
-with atheris.instrument_imports(include=["tokenmill"]):
-    import targets
+SOURCE = os.path.dirname(targets.tokenmill.__file__)
+
+
+def instrument(name):
+    """Atheris's import hook does not see an editable install, so this goes by what is loaded."""
+    for _ in range(50):
+        with suppress(Exception):
+            targets.attempt(name, random.randbytes(80))
+    for item in gc.get_objects():
+        if type(item) is FunctionType and item.__code__.co_filename.startswith(SOURCE):
+            atheris.instrument_func(item)
 
 
 def main(name, seconds):
@@ -28,7 +41,7 @@ def main(name, seconds):
         except BaseException as error:  # a panic in Rust is no Exception
             if isinstance(error, KeyboardInterrupt):
                 raise
-            ours = [f for f in traceback.extract_tb(error.__traceback__) if "tokenmill" in f.filename]
+            ours = [f for f in traceback.extract_tb(error.__traceback__) if SOURCE in f.filename]
             if (place := (type(error), *(f[:2] for f in ours[-1:]))) not in findings:
                 findings.add(place)
                 print(f"FINDING attempt({name!r}, bytes.fromhex({data[:80].hex()!r}))", flush=True)
@@ -40,6 +53,8 @@ def main(name, seconds):
 
     crashes = f"-artifact_prefix={Path.cwd()}/"
     os.chdir((scratch := tempfile.TemporaryDirectory()).name)
+    os.fsync = lambda descriptor: None
+    instrument(name)
     Path("seeds").mkdir()
     for seed in range(200):
         Path("seeds", str(seed)).write_bytes(random.randbytes(80))

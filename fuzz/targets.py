@@ -127,9 +127,10 @@ def _tokenizers():
         extra = {"byte_fallback": True} if model in ("char-bpe", "unigram") else {}
         tokenmill.train(None, f"made/{model}", texts=TEXTS, model=model, vocab_size=320, **extra)
     tokenmill.train(None, "made/syllable", texts=TEXTS, model="syllable")
-    tokenmill.export("made/bpe", "gpt2", "made/gpt2")
-    tokenmill.export("made/bpe", "tiktoken", "made/ranks/a.tiktoken")
-    tokenmill.export("made/bpe", "merges-bin", "made/merges/a.bin")
+    plain = tokenmill.train(texts=TEXTS, vocab_size=290, pattern="gpt2")
+    tokenmill.export(plain, "gpt2", "made/gpt2")
+    tokenmill.export(plain, "tiktoken", "made/ranks/a.tiktoken")
+    tokenmill.export(plain, "merges-bin", "made/merges/a.bin")
     tokenmill.export("made/unigram", "sentencepiece", "made/pieces/tokenizer.model")
     return sorted(Path("made").iterdir())
 

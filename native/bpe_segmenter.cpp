@@ -8,34 +8,6 @@
 
 namespace tokenmill {
 
-RankTable::RankTable(std::span<const uint32_t> merges) {
-  size_t count = merges.size() / 3, placed = 0;
-  if (count >= kNoRank) throw std::domain_error("it has more than 4 million merges");
-  do {
-    // On the rare failure, try another hash, and every fourth time a larger table.
-    slots_ = Table<uint64_t>(std::bit_ceil(count * 9 / 4 + 16) << (seed_++ / 4));
-    std::ranges::fill(slots_, UINT64_MAX);
-    placed = 0;
-    while (placed < count && insert(key_of(merges[3 * placed], merges[3 * placed + 1]), placed)) {
-      ++placed;
-    }
-  } while (placed < count);
-}
-
-bool RankTable::insert(uint64_t key, uint32_t rank) {
-  constexpr uint64_t kKeyMask = ~uint64_t{kNoRank};
-  auto [first, second] = homes(key);
-  uint64_t entry = key | rank;
-  uint64_t* slot = (*second & kKeyMask) == key ? second : first;
-  for (int moves = 0; moves < 1000; ++moves) {
-    std::swap(entry, *slot);
-    if (entry == UINT64_MAX || (moves == 0 && (entry & kKeyMask) == key)) return true;
-    std::tie(first, second) = homes(entry & kKeyMask);
-    slot = slot == first ? second : first;
-  }
-  return false;
-}
-
 BpeSegmenter::BpeSegmenter(const Spans& tokens, std::span<const uint32_t> merges, bool whole_words)
     : ranks_(merges), byte_pair_ranks_(1 << 16, kNeverJoined) {
   if (tokens.size() >= 1 << RankTable::kIdBits) {
@@ -127,20 +99,30 @@ class BpeSegmenter::Lanes {
   // The least candidate has the lowest rank, and is the leftmost of those.
   void offer(uint32_t at, uint32_t rank) { candidates_[at] = rank * kCells + at; }
 
-  [[gnu::always_inline]] void apply(uint32_t candidate) {
+  // The two pairs that a merge makes.
+  struct NewPairs {
+    uint32_t before, at;
+    RankTable::Probe left, right;
+  };
+
+  [[gnu::always_inline]] NewPairs apply(uint32_t candidate) {
     uint32_t at = candidate % kCells, merged = bpe_.result_of(candidate / kCells);
     uint32_t before = previous_[at], gone = next_[at], after = next_[gone];
     tokens_[at] = merged;
     next_[at] = after;
     previous_[after] = at;
     candidates_[gone] = kNone;
-    offer(at, bpe_.ranks_.rank(merged, tokens_[after]));
-    offer(before, bpe_.ranks_.rank(tokens_[before], merged));
+    NewPairs made{before, at, bpe_.ranks_.probe(tokens_[before], merged),
+                  bpe_.ranks_.probe(merged, tokens_[after])};
+    __builtin_prefetch(made.left.slot);
+    __builtin_prefetch(made.right.slot);
+    return made;
   }
 
   template <size_t kKind>
   [[gnu::always_inline]] void merge_kind() {
     uint32_t *bases = waiting_[kKind], best[kLanes];
+    NewPairs made[kLanes];
     for (size_t& count = counts_[kKind]; count;) {
       size_t unfinished = 0;
       for (uint32_t base : std::span(bases, count)) {
@@ -153,7 +135,11 @@ class BpeSegmenter::Lanes {
         unfinished += least < kNone;
       }
       count = unfinished;
-      for (uint32_t candidate : std::span(best, unfinished)) apply(candidate);
+      for (size_t i = 0; i < unfinished; ++i) made[i] = apply(best[i]);
+      for (const NewPairs& pairs : std::span(made, unfinished)) {
+        offer(pairs.before, pairs.left.rank());
+        offer(pairs.at, pairs.right.rank());
+      }
     }
   }
 

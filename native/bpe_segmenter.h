@@ -7,41 +7,11 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "memory.h"
+#include "rank_table.h"
 #include "segmenter.h"
 #include "window.h"
 
 namespace tokenmill {
-
-// Pair of ids to rank, by cuckoo hashing: a look-up reads two slots and never branches.
-class RankTable {
- public:
-  static constexpr int kIdBits = 21, kRankBits = 22;
-  static constexpr uint32_t kNoRank = (1 << kRankBits) - 1;
-
-  // Takes (left, right, result) triples. A repeated pair keeps its last rank.
-  explicit RankTable(std::span<const uint32_t> merges);
-
-  uint32_t rank(uint32_t left, uint32_t right) const {
-    uint64_t key = key_of(left, right);
-    auto [first, second] = homes(key);
-    // Only the entry with this key is left with a rank alone.
-    return std::min({*first ^ key, *second ^ key, uint64_t{kNoRank}});
-  }
-
- private:
-  static uint64_t key_of(uint64_t left, uint64_t right) {
-    return (left << kIdBits | right) << kRankBits;
-  }
-  std::pair<uint64_t*, uint64_t*> homes(uint64_t key) const {
-    uint64_t hash = mix(key, seed_), mask = slots_.size() - 1;
-    return {&slots_[hash & mask], &slots_[hash >> 32 & mask]};
-  }
-  bool insert(uint64_t key, uint32_t rank);
-
-  Table<uint64_t> slots_;
-  uint64_t seed_ = 0;
-};
 
 class BpeSegmenter final : public Segmenter {
  public:

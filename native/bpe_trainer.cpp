@@ -40,6 +40,9 @@ class PairTable {
  public:
   std::vector<Pair> pairs;
 
+  void prefetch(PairKey key) const {
+    __builtin_prefetch(&slots_[mix(key, 0) & (slots_.size() - 1)]);
+  }
   Pair* find(PairKey key) {
     uint32_t number = slot(key).number;
     return number ? &pairs[number - 1] : nullptr;
@@ -64,14 +67,12 @@ class PairTable {
   };
 
   Slot& slot(PairKey key) {
-    if (!(key & ~pair_key(0xFF, 0xFF))) return byte_pairs_[key >> 24 | uint8_t(key)];
     size_t mask = slots_.size() - 1, i = mix(key, 0) & mask;
     while (slots_[i].number && slots_[i].key != key) i = (i + 1) & mask;
     return slots_[i];
   }
 
   Table<Slot> slots_{1 << 10};
-  Table<Slot> byte_pairs_{1 << 16};  // the first count meets nothing else, and needs no hashing
 };
 
 // Words of equal count lie side by side, so a cell's position tells its word's count.
@@ -233,12 +234,63 @@ class Trainer {
 
   void count_pairs(int64_t floor) {
     table_ = {};
+    if (merges_.empty() && lengths_.size() <= 256) return count_byte_pairs(floor);
     BandCursor bands(bands_);
     for_each_pair([&](PairKey key, uint32_t position) {
       Pair& pair = table_.find_or_add(key);
       pair.count += bands.count_at(position);
       ++pair.size;
     });
+    track_from(floor);
+    for_each_pair([&](PairKey key, uint32_t position) {
+      Pair& pair = *table_.find(key);
+      if (pair.positions) pair.positions[pair.size++] = position;
+    });
+  }
+
+  // The usual first count, with no hashing and no branch at the ends of words.
+  void count_byte_pairs(int64_t floor) {
+    struct Sum {
+      int64_t count;
+      uint32_t size;
+    };
+    // A word's end counts as one more byte.
+    auto index_at = [cells = cells_.begin()](size_t at) {
+      return std::min<size_t>(cells[at], 256) * 257 + std::min<size_t>(cells[at + 1], 256);
+    };
+    Table<Sum> sums(257 * 257);
+    for (size_t at = 1; Band band : bands_) {
+      for (; at + 1 < band.end; check_interrupt_at(++at)) {
+        Sum& sum = sums[index_at(at)];
+        sum.count += band.count;
+        ++sum.size;
+      }
+      at = band.end;
+    }
+    for (uint32_t index = 0; index < 256 * 257; ++index) {
+      if (!sums[index].size || index % 257 == 256) continue;
+      Pair& pair = table_.add(pair_key(index / 257, index % 257));
+      pair.count = sums[index].count;
+      pair.size = sums[index].size;
+    }
+    track_from(floor);
+    uint32_t discarded;
+    std::vector<uint32_t*> next(sums.size(), &discarded);
+    for (Pair& pair : table_.pairs) {
+      size_t index = (pair.key >> 32) * 257 + uint32_t(pair.key);
+      if (!pair.positions) continue;
+      next[index] = pair.positions.get();
+      pair.size = sums[index].size;
+    }
+    for (size_t at = 1; at + 1 < cells_.size(); check_interrupt_at(++at)) {
+      uint32_t*& out = next[index_at(at)];
+      *out = at;
+      out += out != &discarded;
+    }
+  }
+
+  // Makes room for the positions of the pairs that are common enough, and queues them.
+  void track_from(int64_t floor) {
     int64_t best = 0;
     for (const Pair& pair : table_.pairs)
       best = allowed(pair.key) ? std::max(best, pair.count) : best;
@@ -248,10 +300,6 @@ class Trainer {
       pair.make_room(pair.size);
       queue_.push({pair.count, pair.key});
     }
-    for_each_pair([&](PairKey key, uint32_t position) {
-      Pair& pair = *table_.find(key);
-      if (pair.positions) pair.positions[pair.size++] = position;
-    });
   }
 
   bool allowed(PairKey key) const {
@@ -298,6 +346,8 @@ class Trainer {
 
     // In "abab" the first merge sees an `a` after it, which the second one takes away again.
     int64_t back_to_back = before_.sums[merged].count;
+    for (uint32_t token : before_.tokens) table_.prefetch(pair_key(token, left));
+    for (uint32_t token : after_.tokens) table_.prefetch(pair_key(right, token));
     for (uint32_t token : before_.tokens) {
       Neighbours::Sum& sum = before_.sums[token];
       lower(pair_key(token, left), sum.count);
@@ -317,6 +367,8 @@ class Trainer {
     constexpr size_t kAhead = 16;
     uint32_t left_length = lengths_[left], length = lengths_[merged];
     BandCursor bands(bands_);
+    for (uint32_t at : positions.first(std::min(kAhead, positions.size())))
+      __builtin_prefetch(&cells_[at]);
     for (size_t i = 0; i < positions.size(); ++i) {
       if (i + kAhead < positions.size()) __builtin_prefetch(&cells_[positions[i + kAhead]]);
       check_interrupt_at(i);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -14,17 +15,23 @@ namespace tokenmill {
 
 // A zeroed array straight from the system, in huge pages where there are any: tables that are
 // probed at random would otherwise spend most of their time on address translation.
-template <class T>
+template <class T, size_t kHugeFrom = 1 << 20>
 class Table {
  public:
   Table() = default;
   explicit Table(size_t size) : size_(size) {
-    void* pages = mmap(nullptr, bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    size_t spare = is_huge() ? kHugePage : 0;
+    void* pages =
+        mmap(nullptr, bytes() + spare, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
+    size_t skipped = spare ? -reinterpret_cast<uintptr_t>(pages) % kHugePage : 0;
+    char* start = static_cast<char*>(pages) + skipped;
+    if (skipped) munmap(pages, skipped);
+    if (spare) munmap(start + bytes(), spare - skipped);
 #ifdef MADV_HUGEPAGE
-    madvise(pages, bytes(), MADV_HUGEPAGE);
+    if (spare) madvise(start, bytes(), MADV_HUGEPAGE);
 #endif
-    data_ = static_cast<T*>(pages);
+    data_ = reinterpret_cast<T*>(start);
   }
   Table(Table&& other) noexcept { *this = std::move(other); }
   Table& operator=(Table&& other) noexcept {
@@ -36,13 +43,19 @@ class Table {
     if (data_) munmap(data_, bytes());
   }
 
+  size_t bytes() const {
+    size_t needed = size_ ? size_ * sizeof(T) : 1;
+    return is_huge() ? (needed + kHugePage - 1) / kHugePage * kHugePage : needed;
+  }
   size_t size() const { return size_; }
   T* begin() const { return data_; }
   T* end() const { return data_ + size_; }
   T& operator[](size_t i) const { return data_[i]; }
 
  private:
-  size_t bytes() const { return size_ ? size_ * sizeof(T) : 1; }
+  static constexpr size_t kHugePage = 2 << 20;
+
+  bool is_huge() const { return size_ * sizeof(T) >= kHugeFrom; }
 
   T* data_ = nullptr;
   size_t size_ = 0;
@@ -58,6 +71,9 @@ inline const int pools_survive_forks = pthread_atfork(
 template <class T>
 class Pool {
  public:
+  Pool() = default;
+  Pool(const Pool&) = delete;
+
   std::unique_ptr<T> borrow() {
     std::unique_lock lock(pool_mutex);
     if (idle_.empty()) {

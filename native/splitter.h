@@ -8,8 +8,8 @@
 
 namespace tokenmill {
 
-// Words are handled in groups: all their table slots are prefetched, then all are probed.
-constexpr size_t kGroupWords = 192;
+// Words are handled in groups, so that each one's table slot can be fetched ahead of its turn.
+constexpr size_t kGroupWords = 448, kWordsAhead = 32;
 constexpr size_t kGroupCapacity = kGroupWords + 64;
 
 // Where a splitter stands in a text.

@@ -66,8 +66,7 @@ void WordCounter::Shard::move_to(Words& words) {
 
 size_t WordCounter::Shard::memory() {
   std::lock_guard lock(mutex_);
-  return slots_.size() * sizeof(Slot) + long_words_.capacity() * sizeof(LongWord) +
-         long_bytes_.capacity();
+  return slots_.bytes() + long_words_.capacity() * sizeof(LongWord) + long_bytes_.capacity();
 }
 
 size_t WordCounter::memory() {
@@ -103,12 +102,14 @@ void WordCounter::count(const Splitter& splitter, const Spans& texts) {
   for (size_t text = 0; text < texts.size(); ++text) {
     WordGroups groups(splitter, texts[text], texts.limit());
     while (size_t size = groups.next()) {
-      for (size_t i = 0; i < size; ++i) {
+      auto fetch = [&](size_t i) {
         keys[i] = groups.key(i);
         homes[i] = slots + keys[i].hash() % kCacheSlots;
         __builtin_prefetch(homes[i]);
-      }
+      };
+      for (size_t i = 0; i < std::min(size, kWordsAhead); ++i) fetch(i);
       for (size_t i = 0; i < size; ++i) {
+        if (i + kWordsAhead < size) fetch(i + kWordsAhead);
         Slot& slot = *homes[i];
         if (slot.key == keys[i]) [[likely]] {
           ++slot.count;

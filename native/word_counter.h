@@ -30,7 +30,7 @@ class WordCounter {
   size_t memory();
 
  private:
-  static constexpr int kShardBits = 6;
+  static constexpr int kShardBits = 5;
   static constexpr size_t kShards = 1 << kShardBits, kCacheSlots = 1 << 16;
 
   struct Slot {

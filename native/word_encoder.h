@@ -79,13 +79,15 @@ class WordCache {
     if (misses_ > buckets_.size() && buckets_.size() < kMaxBuckets) grow();
     Bucket* buckets = buckets_.begin();
     size_t mask = buckets_.size() - 1;
-    for (size_t i = 0; i < size; ++i) {
+    auto fetch = [&](size_t i) {
       keys[i] = groups.key(i);
       homes[i] = buckets + (keys[i].hash() & mask);
-      __builtin_prefetch(homes[i], 0, 2);
-    }
+      __builtin_prefetch(homes[i]);
+    };
+    for (size_t i = 0; i < std::min(size, kWordsAhead); ++i) fetch(i);
     Id* out = ids.reserve(kGroupIds);
     for (size_t i = 0; i < size; ++i) {
+      if (i + kWordsAhead < size) fetch(i + kWordsAhead);
       const Slot& slot = homes[i]->recent;
       if (slot.key == keys[i] && slot.count != kInArena) [[likely]] {
         std::memcpy(out, &slot.ids, kValueBytes);
