@@ -284,6 +284,7 @@ class Trainer {
     }
     for (size_t at = 1; at + 1 < cells_.size(); check_interrupt_at(++at)) {
       uint32_t*& out = next[index_at(at)];
+      __builtin_prefetch(out + 16, 1);
       *out = at;
       out += out != &discarded;
     }
