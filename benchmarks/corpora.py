@@ -21,6 +21,11 @@ def write_distinct_words(path, count):
     distinct_words(count).tofile(path)
 
 
+def write_texts(corpus, path):
+    with corpus.open("rb") as lines, path.open("w", encoding="utf-8") as output:
+        output.writelines(json.loads(line)["text"] + "\n" for line in lines)
+
+
 def write_grown(corpus, path, times):
     """The corpus, then copies with fresh typing mistakes, so that new words never stop coming."""
     rng = np.random.default_rng(0)

@@ -25,6 +25,14 @@ REGEXES = {
     "nanochat": r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,2}"
     r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
 }
+SUPERWORDS = {
+    "superwords-gpt2": r"(?: ?[^\s\p{N}]+)+| ?\p{N}+|\s+(?!\S)|\s+",
+    **{
+        f"superwords-{digits}": rf"(?:[^\S\r\n]?[^\s\p{{N}}]+)+[\r\n]*|\p{{N}}{{1,{digits}}}"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+        for digits in (1, 2, 3)
+    },
+}
 
 
 def splitter(pattern):
@@ -33,7 +41,7 @@ def splitter(pattern):
         return pre_tokenizers.Sequence([])
     if pattern == "gpt2-digits":
         return pre_tokenizers.Sequence([pre_tokenizers.Digits(True), splitter("gpt2")])
-    return pre_tokenizers.Split(Regex(REGEXES.get(pattern, pattern)), "isolated")
+    return pre_tokenizers.Split(Regex((REGEXES | SUPERWORDS).get(pattern, pattern)), "isolated")
 
 
 def split(pre_tokenizer, text):

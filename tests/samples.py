@@ -12,7 +12,7 @@ from tokenmill.text.patterns import PATTERNS
 
 EOT = "<|endoftext|>"
 SCANNED = [name for name, pattern in PATTERNS.items() if pattern.scanner]
-TRAINABLE = [*(name for name in SCANNED if name != "gpt2-digits"), "none"]
+TRAINABLE = [*(name for name in SCANNED if "-" not in name), "none"]
 
 # Every kind of character that some pattern treats in its own way.
 ASCII_PARTS = [

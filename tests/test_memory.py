@@ -3,7 +3,9 @@
 import os
 import pickle
 import random
+import re
 import resource
+import shlex
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -15,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tokenmill
-from samples import write
+from samples import files_in, write
 from tokenmill import InputError, OutputError, UsageError, WordCounts
 from tokenmill.corpus.seen import SeenDigests
 from tokenmill.counting import counter, partitions
@@ -187,3 +189,68 @@ def test_dedup_is_exact_beyond_memory(words, monkeypatch):
     monkeypatch.setattr("tokenmill.corpus.reader.UNIT_BYTES", 1 << 13)
     counts = tokenmill.count(write("a.txt", "\n".join(words)), documents="line", dedup=True)
     assert dict(counts.items()) == dict.fromkeys(map(str.encode, words), 1)
+
+
+def test_min_word_count_leaves_out_the_rarer_words(words, texts, squeeze):
+    common = WordCounts.from_dict({word: n for word, n in Counter(words).items() if n >= 3})
+    expected = tokenmill.train(counts=common, vocab_size=600).fingerprint
+    assert tokenmill.train(texts=texts, vocab_size=600).fingerprint != expected
+    assert tokenmill.train(texts=texts, vocab_size=600, min_word_count=3).fingerprint == expected
+    dumps = squeeze()
+    assert tokenmill.train(texts=texts, vocab_size=600, min_word_count=3).fingerprint == expected
+    assert dumps
+    with pytest.raises(InputError, match="no word occurs 100,000 times"):
+        tokenmill.train(counts=common, min_word_count=100_000)
+
+
+@pytest.mark.parametrize("model", ["bpe", "unigram", "wordpiece"])
+def test_training_on_spilled_counts_gives_the_same_files(texts, squeeze, model):
+    tokenmill.train(texts=texts[:150], output="roomy", vocab_size=300, model=model)
+    dumps = squeeze()
+    tokenmill.train(texts=texts[:150], output="tight", vocab_size=300, model=model)
+    assert dumps
+    assert files_in("tight") == files_in("roomy")
+
+
+@pytest.fixture
+def costly_words(monkeypatch):
+    """Each word takes 100 kB, so two thousand fit in the least budget."""
+    rates = "tokenmill.jobs.fitting.memory_for_training"
+    monkeypatch.setattr(rates, lambda recipe, words, phrases: words.words * 100_000)
+
+
+def test_words_that_do_not_fit_are_kept_with_a_way_on(words, cli, costly_words):
+    corpus, truth = write("a.txt", "".join(words)), Counter(map(str.encode, words))
+    options = ["--memory", "200MB", "--vocab-size", "400"]
+    result = cli("train", corpus, "-o", "my out", *options)
+    assert result.returncode == 1
+    assert f"{len(truth):,} distinct words needs about" in result.stderr
+    assert os.listdir("my out") == ["counts.parquet"]
+    assert rows("my out/counts.parquet") == ranked(truth)
+
+    least = int(re.search(r"--min-word-count (\d+) would fit", result.stderr)[1])
+    left_out = sum(len(word) * n for word, n in truth.items() if n < least)
+    assert f"leaves out {left_out / Path(corpus).stat().st_size:.2%} of" in result.stderr
+    assert cli("train", corpus, "-o", "b", *options, "--min-word-count", least - 1).returncode == 1
+    command = shlex.split(re.search("`tokenmill (.*?)`", result.stderr)[1])
+    assert cli(*command, *options).returncode == 0
+    expected = tokenmill.train(corpus, vocab_size=400, min_word_count=least)
+    assert tokenmill.load("my out").fingerprint == expected.fingerprint
+    enough = re.search(r"--memory (\w+)", result.stderr)[1]
+    assert cli("train", corpus, "-o", "c", *options, "--memory", enough).returncode == 0
+
+
+def test_kept_counts_replace_nothing_and_reach_python(texts, costly_words):
+    write("out/counts.parquet", "the user's own")
+    with pytest.raises(InputError, match=r"counts-2\.parquet"):
+        tokenmill.train(texts=texts, output="out", memory="200MB", overwrite=True)
+    assert Path("out/counts.parquet").read_text() == "the user's own"
+    with pytest.raises(InputError, match="this error's `counts`") as caught:
+        tokenmill.train(texts=texts, memory="200MB")
+    assert list(caught.value.counts.items()) == rows("out/counts-2.parquet")
+
+
+def test_if_all_words_are_as_rare_only_memory_helps(words, costly_words):
+    counts = WordCounts.from_dict(dict.fromkeys(words, 1))
+    with pytest.raises(InputError, match="No --min-word-count would fit: pass --memory"):
+        tokenmill.train(counts=counts, memory="200MB")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 _RESERVED_BYTES = 100 << 20  # Python and its libraries
 _WORKER_BYTES = 48 << 20  # a word cache, and the units that are read ahead for it
-# A table takes up to three times its size while it grows or is emptied.
-TABLE_SHARE = 1 / 5
+# A table takes up to four times its limit: it may double past it, and is then copied out.
+TABLE_SHARE = 1 / 4
 
 
 def available_memory() -> int:
@@ -45,7 +45,7 @@ class Memory:
     @property
     def table(self) -> int:
         """The size at which word counts go to disk."""
-        return int(self.total * TABLE_SHARE)
+        return int((self.total - _RESERVED_BYTES) * TABLE_SHARE)
 
     @property
     def digests(self) -> int:

@@ -38,14 +38,9 @@ def words_that_fit(run: Run, counts: WordCounts, phrases: Extent) -> WordCounts:
             f"--min-word-count {least} left out {plural(len(counts) - kept.words, 'word')}, "
             f"{_share_left_out(counts, kept)} of the text"
         )
-    if _need(run, kept, phrases) > run.memory.total:
+    if memory_for_training(run.recipe, kept, phrases) > run.memory.total:
         _refuse(run, counts, kept, phrases)
     return counts._in_memory() if least == 1 else counts._at_least(least)
-
-
-def _need(run: Run, words: Extent, phrases: Extent) -> int:
-    reserved = run.memory.total - run.memory.for_training
-    return reserved + memory_for_training(run.recipe, words, phrases)
 
 
 def _tails(counts: WordCounts) -> dict[int, Extent]:
@@ -69,13 +64,13 @@ def _share_left_out(counts: WordCounts, kept: Extent) -> str:
 
 
 def _refuse(run: Run, counts: WordCounts, asked: Extent, phrases: Extent) -> NoReturn:
-    need = _need(run, asked, phrases)
+    need = memory_for_training(run.recipe, asked, phrases)
     advice = enough = f"--memory {-(-need // 10**7) * 10}MB"
     smaller = "--superword-sample" if phrases.words else "--vocab-size"
     remedy = f"No --min-word-count would fit: pass {enough}, or a smaller {smaller}."
     below = 0
     for n, tail in _tails(counts).items():
-        if _need(run, tail, phrases) <= run.memory.total:
+        if memory_for_training(run.recipe, tail, phrases) <= run.memory.total:
             advice = f"--min-word-count {below + 1}"
             remedy = (
                 f"{advice} would fit, and leaves out {_share_left_out(counts, tail)} of the text; "

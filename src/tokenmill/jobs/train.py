@@ -29,7 +29,7 @@ from tokenmill.text.patterns import across_words
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
 
-SWEEP_FILE = "sweep.yaml"
+SWEEP_FILE = "sweep.json"
 
 
 def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -> Tokenizer:

@@ -233,7 +233,7 @@ class Recipe(Reading):
     max_token_bytes: int = _count(0, "train", "the longest token in bytes; 0 is no limit", least=0)
     superwords: int = _count(0, "train", "bpe: let the last N merges cross spaces", least=0)
     superword_sample: int = option(
-        50 * 10**6,
+        20 * 10**6,
         "train",
         "how much text superwords are learned from",
         "SIZE",
