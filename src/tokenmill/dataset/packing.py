@@ -16,15 +16,26 @@ from tokenmill.workers import Executor
 WINDOW_TOKENS, _WINDOW_ROWS = 1 << 22, 64
 
 
+@dataclass(frozen=True, kw_only=True)
+class PackedTape(Tape):
+    """Its documents are the pieces of rows, in their order."""
+
+    row_length: int
+
+
 @dataclass(frozen=True)
 class Packer:
     length: int
     pad: Ids | None  # one token, which fills each row up as part of its last piece
     seed: int | None  # of the rows' order; without one, they follow their first documents
+    # If only a document's start is marked, a long one's short piece has to be its first: as the
+    # last, it would have no mark, and so would run on from its neighbour in the row.
+    marks_starts: bool = False
 
-    def pack(self, tape: Tape, name: str, executor: Executor) -> Tape:
+    def pack(self, tape: Tape, name: str, executor: Executor) -> PackedTape:
         windows = tape.chunks(max(WINDOW_TOKENS, _WINDOW_ROWS * self.length), whole=True)
-        return tape.holding(executor.map(partial(self._window, name), enumerate(windows)))
+        rows = PackedTape(tape.folder, tape.item, row_length=self.length)
+        return rows.holding(executor.map(partial(self._window, name), enumerate(windows)))
 
     def _window(self, name: str, task: tuple[int, Tape]) -> Segment:
         number, window = task
@@ -39,7 +50,10 @@ class Packer:
         counts = -(-np.diff(offsets) // self.length)
         within = np.arange(counts.sum()) - offsets_of(counts)[:-1].repeat(counts)
         starts = offsets[:-1].repeat(counts) + within * self.length
-        return starts, np.minimum(starts + self.length, offsets[1:].repeat(counts))
+        if self.marks_starts:
+            starts -= (-np.diff(offsets) % self.length).repeat(counts)
+        ends = np.minimum(starts + self.length, offsets[1:].repeat(counts))
+        return np.maximum(starts, offsets[:-1].repeat(counts)), ends
 
     def _rows(self, lengths: Offsets, window: int) -> Offsets:
         """The row of each piece."""

@@ -111,7 +111,8 @@ def write_dataset(
         pad_id = ids.get(tokenizer._definition.role("pad") or "", separator_id)
         pad_id = pad_id if layout.pads else None
         pad = None if pad_id is None else tokenizer._engine.token(pad_id)
-        packer = Packer(recipe.pack, pad, recipe.seed if recipe.shuffle else None)
+        marks_starts = encoder.separator is None and encoder.start is not None
+        packer = Packer(recipe.pack, pad, recipe.seed if recipe.shuffle else None, marks_starts)
     arranger = Arranger(
         recipe,
         Tape(output.checkpoint.work, encoder.item),

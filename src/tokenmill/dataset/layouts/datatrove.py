@@ -1,5 +1,6 @@
 """datatrove and nanotron: .ds files, a folder for each split, as their reader takes all of one."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,12 @@ from tokenmill.dataset.layouts.layout import (
 from tokenmill.dataset.manifest import Shard
 from tokenmill.dataset.tape import OFFSET_TYPE, Tape
 from tokenmill.folders import Folder
+from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.lazy_arrays import Array, concatenated
 
 _METADATA = ".ds.metadata"
+# nanotron splits the first line at `|`, and opens the name as a folder or a model of the Hub.
+_UNUSABLE_NAME = re.compile(r"[|\r\n]|\.(json|model|tiktoken)\Z")
 
 
 class Datatrove(TrainerLayout):
@@ -33,7 +37,8 @@ class Datatrove(TrainerLayout):
         return f"{name.split}/{super().stem(name)}"
 
     def indexes(self, tape: Tape, stem: str, tokenizer_name: str) -> dict[str, Fill]:
-        metadata = f"{tokenizer_name}|{tape.item.itemsize}\n{tape.tokens}\n{_rounded(tape.tokens)}"
+        name = DATASET_SUBFOLDER if _UNUSABLE_NAME.search(tokenizer_name) else tokenizer_name
+        metadata = f"{name}|{tape.item.itemsize}\n{tape.tokens}\n{_rounded(tape.tokens)}"
         return {
             self.index_suffix: lambda file: write_arrays(
                 file, (s[1:] for s in tape.offset_steps())

@@ -1,5 +1,7 @@
 """What a layout can decide. The defaults are those of `bin`: bare ids, and our offsets."""
 
+import glob
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterable
@@ -47,18 +49,24 @@ class Finished:
     tokenizer: Tokenizer
     folder: Folder
 
-    def paths(self, split: str) -> list[str]:
+    @property
+    def splits(self) -> dict[str, list[str]]:
+        """The names of the token files, for each split that has tokens."""
         splits = self.manifest.splits.items()
-        shards = (
-            s for name, found in splits if name.partition(".")[0] == split for s in found.shards
-        )
-        return [str(self.folder / shard.tokens) for shard in shards]
+        return {name: [s.tokens for s in split.shards] for name, split in splits if split.tokens}
 
-    def pattern(self, split: str) -> str:
-        """A path or a glob, for each language and source."""
-        paths = self.paths(split)
-        globs = (_SHARD_NUMBER.sub("*", path) if paths[1:] else path for path in paths)
-        return " ".join(dict.fromkeys(globs))
+    @property
+    def is_sharded(self) -> bool:
+        return bool(self.manifest.recipe.get("shard_tokens"))
+
+    def patterns(self, split: str) -> list[str]:
+        """For each source, its file's name, or one with `*` for the shards' numbers."""
+        names = self.splits[split]
+        return list({_SHARD_NUMBER.sub("*", n): 0 for n in names}) if self.is_sharded else names
+
+    def glob(self, pattern: str) -> str:
+        """For a reader that would take brackets in the folder's name as a wildcard."""
+        return os.path.join(glob.escape(str(self.folder)), pattern)
 
 
 class Layout:
@@ -120,7 +128,8 @@ class Layout:
     def settings(self, finished: Finished) -> Settings:
         """What the trainer has to be told, besides the vocabulary's size and the end id."""
         return {
-            split: finished.pattern(split) for split in ("train", "val") if finished.paths(split)
+            split: [str(finished.folder / pattern) for pattern in finished.patterns(split)]
+            for split in finished.splits
         }
 
     def open_ids(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:

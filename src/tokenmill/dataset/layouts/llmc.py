@@ -53,14 +53,29 @@ class LlmC(TrainerLayout):
         require(found == expected, folder, shard.tokens, "has a wrong header")
 
     def settings(self, finished: Finished) -> Settings:
-        val = ["-j", finished.pattern("val")] if finished.paths("val") else []
-        settings = {"arguments": shell_words(["-i", finished.pattern("train"), *val])}
-        record = finished.manifest.tokenizer
-        if finished.manifest.dtype != "uint16":
-            settings["mind"] = "only train_llama3.py reads uint32 shards"
+        manifest, record, mind = finished.manifest, finished.manifest.tokenizer, []
+        settings: Settings = {
+            f"arguments{suffix}": _arguments(finished, suffix)
+            for suffix in [f".{language}" for language in manifest.languages] or [""]
+        }
+        if manifest.dtype != "uint16":
+            mind.append("only train_llama3.py reads uint32 shards")
         elif (record.vocab_size, record.separator_id) != (_GPT2_SIZE, _GPT2_SIZE - 1):
-            settings["mind"] = "put this size and end id in place of the trainer's 50257 and 50256"
-        return settings
+            mind.append("put this size and end id in place of the trainer's 50257 and 50256")
+        if not any(split.startswith("val") for split in finished.splits):
+            mind.append("there are no validation shards, and the trainer needs some for -j")
+        return settings | {"mind": mind or None}
+
+
+def _arguments(finished: Finished, language_suffix: str) -> str:
+    words: list[object] = []
+    for flag, split in (("-i", "train"), ("-j", "val")):
+        if names := finished.splits.get(split + language_suffix):
+            # A flag takes one glob, which has to span the sources' folders too.
+            stem = names[0].rpartition("/")[2].rpartition("_")[0]
+            words += flag, finished.glob(f"{'*/' * ('/' in names[0])}{stem}_*.bin")
+    packing = finished.manifest.packing
+    return shell_words([*words, *(["-t", packing.length] if packing else [])])
 
 
 def _header(item: np.dtype[Any], tokens: int) -> bytes:

@@ -1,37 +1,51 @@
-"""Megatron's indexed data set, with one sequence for each document."""
+"""Megatron's indexed data set, with one sequence for each document, or for each packed row.
+
+Megatron shuffles sequences, so a row survives only as one. Its pieces are then in our offsets.
+"""
 
 import struct
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from tokenmill.dataset.hashing import HashingFile
 from tokenmill.dataset.layouts.layout import (
     Fill,
     Finished,
+    Layout,
     Settings,
     ShardName,
     TrainerLayout,
     require,
-    require_size,
     shell_words,
     write_arrays,
 )
 from tokenmill.dataset.manifest import Shard
+from tokenmill.dataset.packing import PackedTape
 from tokenmill.dataset.tape import OFFSET_TYPE, Tape
 from tokenmill.errors import InputError
 from tokenmill.folders import Folder
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.lazy_arrays import Array, LazyArray
+from tokenmill.spans import Offsets
 
 _HEADER = struct.Struct("<9sQBQQ")
 _TYPE_CODES = {"uint16": 8, "int32": 4}
 _LENGTH, _POSITION = np.dtype("<i4"), np.dtype("<i8")
+_SEQUENCE_BYTES = _LENGTH.itemsize + 2 * _POSITION.itemsize
 _STEP = 1 << 20
+_BIN = Layout()
 
 
 class Megatron(TrainerLayout):
     index_suffix = ".idx"
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return *super().suffixes, _BIN.index_suffix
 
     def id_type(self, vocab_size: int) -> np.dtype[Any]:
         return np.dtype("<u2" if vocab_size < 65500 else "<i4")
@@ -40,46 +54,44 @@ class Megatron(TrainerLayout):
         return f"{super().stem(name)}_text_document"
 
     def indexes(self, tape: Tape, stem: str, tokenizer_name: str) -> dict[str, Fill]:
-        def write(file: HashingFile) -> None:
-            file.write(_header(tape.item, count := tape.documents))
-            for lengths in map(np.diff, tape.offset_steps()):
-                if lengths.max() >= 2**31:
-                    raise InputError(
-                        "Megatron cannot hold a document of 2^31 tokens", "Pass --pack."
-                    )
-                file.write(lengths.astype(_LENGTH).data)
-            write_arrays(file, (step[:-1] * tape.item.itemsize for step in tape.offset_steps()))
-            for first in range(0, count + 1, _STEP):
-                file.write(np.arange(first, min(first + _STEP, count + 1), dtype=_POSITION).data)
+        if not isinstance(tape, PackedTape):
+            return {self.index_suffix: partial(_write, tape, tape.documents, tape.offset_steps)}
+        rows = tape.tokens // tape.row_length
 
-        return {self.index_suffix: write}
+        def row_steps() -> Iterator[Offsets]:
+            return (numbers * tape.row_length for numbers in _number_steps(rows))
+
+        own = _BIN.indexes(tape, stem, tokenizer_name)
+        return {self.index_suffix: partial(_write, tape, rows, row_steps), **own}
 
     def open_offsets(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:
-        _, positions, _ = _arrays(folder, shard)
-
-        def read(start: int, stop: int) -> Any:
-            end = [shard.token_count] * (stop > shard.pieces)
-            return np.append(positions[start:stop] // item.itemsize, end).astype(OFFSET_TYPE)
-
-        return LazyArray(shard.pieces + 1, OFFSET_TYPE, read)
+        if _sequences(folder, shard) == shard.pieces:
+            return _sequence_offsets(folder, shard, item)
+        name = shard.tokens.removesuffix(self.suffix) + _BIN.index_suffix
+        return _BIN.open_offsets(folder, msgspec.structs.replace(shard, offsets=name), item)
 
     def verify(self, folder: Folder, shard: Shard, item: np.dtype[Any]) -> None:
-        name, offsets = str(shard.offsets), self.open_offsets(folder, shard, item)
-        header = folder.read(name, 0, _HEADER.size)
-        require(header == _header(item, shard.pieces), folder, name, "has a wrong header")
+        name, offsets = str(shard.offsets), _sequence_offsets(folder, shard, item)
         lengths, _, documents = _arrays(folder, shard)
-        for first in range(0, shard.pieces, _STEP):
-            step, stop = slice(first, first + _STEP), min(first + _STEP, shard.pieces) + 1
-            fits = np.array_equal(lengths[step], np.diff(offsets[first:stop]))
-            fits &= np.array_equal(documents[first:stop], np.arange(first, stop))
+        header = folder.read(name, 0, _HEADER.size)
+        require(header == _header(item, len(lengths)), folder, name, "has a wrong header")
+        for numbers in _number_steps(len(lengths)):
+            first, last = int(numbers[0]), int(numbers[-1])
+            fits = np.array_equal(lengths[first:last], np.diff(offsets[first : last + 1]))
+            fits &= np.array_equal(documents[first : last + 1], numbers)
             require(fits, folder, name, "has lengths or documents that do not fit its positions")
 
     def settings(self, finished: Finished) -> Settings:
         tokenizer = ["--tokenizer-model", finished.folder / DATASET_SUBFOLDER]
-        return {
+        settings: Settings = {
             "tokenizer": shell_words(["--tokenizer-type", "HuggingFaceTokenizer", *tokenizer]),
             **blend_arguments(finished),
         }
+        if packing := finished.manifest.packing:
+            settings["rows"] = f"--seq-length {packing.length}"
+        if finished.manifest.tokenizer.separator_id not in (None, finished.tokenizer.eos_id):
+            settings["mind"] = "Megatron takes the tokenizer's end token, not this end id, as EOD"
+        return settings
 
 
 def blend_arguments(finished: Finished) -> Settings:
@@ -99,9 +111,44 @@ def _header(item: np.dtype[Any], documents: int) -> bytes:
     return _HEADER.pack(b"MMIDIDX", 1, _TYPE_CODES.get(item.name, 0), documents, documents + 1)
 
 
+def _number_steps(count: int) -> Iterator[Offsets]:
+    """0 to `count`. Each step begins with the number that the one before ended with."""
+    return (np.arange(first, min(first + _STEP, count) + 1) for first in range(0, count, _STEP))
+
+
+def _write(
+    tape: Tape, count: int, offset_steps: Callable[[], Iterable[Offsets]], file: HashingFile
+) -> None:
+    file.write(_header(tape.item, count))
+    for lengths in map(np.diff, offset_steps()):
+        if lengths.max() >= 2**31:
+            raise InputError("Megatron cannot hold a document of 2^31 tokens", "Pass --pack.")
+        file.write(lengths.astype(_LENGTH).data)
+    write_arrays(file, (step[:-1] * tape.item.itemsize for step in offset_steps()))
+    file.write(bytes(_POSITION.itemsize))
+    write_arrays(file, (numbers[1:].astype(_POSITION) for numbers in _number_steps(count)))
+
+
+def _sequences(folder: Folder, shard: Shard) -> int:
+    name = str(shard.offsets)
+    require((size := folder.size(name)) is not None, folder, name, "is missing")
+    count, rest = divmod((size or 0) - _HEADER.size - _POSITION.itemsize, _SEQUENCE_BYTES)
+    require(0 < count <= shard.pieces and not rest, folder, name, "has a wrong size")
+    return count
+
+
+def _sequence_offsets(folder: Folder, shard: Shard, item: np.dtype[Any]) -> Array:
+    _, positions, _ = _arrays(folder, shard)
+
+    def read(start: int, stop: int) -> Any:
+        end = [shard.token_count] * (stop > len(positions))
+        return np.append(positions[start:stop] // item.itemsize, end).astype(OFFSET_TYPE)
+
+    return LazyArray(len(positions) + 1, OFFSET_TYPE, read)
+
+
 def _arrays(folder: Folder, shard: Shard) -> tuple[Array, Array, Array]:
-    name, count = str(shard.offsets), shard.pieces
-    require_size(folder, name, _HEADER.size + 20 * count + 8)
+    name, count = str(shard.offsets), _sequences(folder, shard)
     return (
         folder.array(name, _LENGTH, count, _HEADER.size),
         folder.array(name, _POSITION, count, _HEADER.size + 4 * count),

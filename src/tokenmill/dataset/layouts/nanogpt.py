@@ -41,7 +41,17 @@ class NanoGpt(Layout):
         return {_META_FILE: file.getvalue()}
 
     def settings(self, finished: Finished) -> Settings:
-        settings = {"data": f"copy or link {finished.folder} to data/NAME, and pass --dataset=NAME"}
+        folders = [finished.folder / name for name in finished.manifest.datasets]
+        settings: Settings = {
+            "data": [
+                f"copy or link {folder} to data/NAME, and pass --dataset=NAME"
+                for folder in folders or [finished.folder]
+            ]
+        }
+        mind = [] if "val" in finished.splits else ["train.py fails on an empty val.bin"]
+        if finished.manifest.packing:
+            mind.append("train.py samples at any offset, and so ignores the packed rows")
+        settings["mind"] = mind or None
         if _is_gpt2(finished.tokenizer) or _has_characters(finished.tokenizer):
             return settings
         return settings | {

@@ -50,4 +50,8 @@ class Olmo(TrainerLayout):
         return offsets
 
     def settings(self, finished: Finished) -> Settings:
-        return super().settings(finished) | {"dtype": finished.manifest.dtype}
+        settings = super().settings(finished)
+        settings |= {"expand_glob": finished.is_sharded, "dtype": finished.manifest.dtype}
+        if packing := finished.manifest.packing:
+            settings |= {"sequence_length": packing.length, "pad_token_id": packing.pad_id}
+        return settings

@@ -90,7 +90,8 @@ class Parquet(TrainerLayout):
 
     def settings(self, finished: Finished) -> Settings:
         skip = {"SFTConfig": 'dataset_kwargs={"skip_prepare_dataset": True}, packing=False'}
-        return super().settings(finished) | skip
+        files = {s: list(map(finished.glob, finished.patterns(s))) for s in finished.splits}
+        return {**files, **skip}
 
 
 def _row_borders(offsets: Offsets, length: int | None) -> Offsets:
