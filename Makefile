@@ -18,8 +18,9 @@ test: .venv/tools
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
 # Readers too heavy for `make test`: torch, and llama.cpp from conda-forge if it is not on the PATH.
-test-interop: .venv/tools
-	$(BIN)/pip install --quiet $(TORCH)
+test-interop: .venv/tools .venvs/olmo/ready
+	$(BIN)/pip install --quiet $(TORCH) datatrove==0.10.1 trl==1.20.0
+	$(BIN)/pip install --quiet --no-deps megatron-core==0.16.1
 	command -v llama-tokenize || test -x .venvs/llama/bin/llama-tokenize || \
 		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/llama --channel conda-forge llama.cpp
 	PATH="$$PATH:$(CURDIR)/.venvs/llama/bin" $(BIN)/pytest -q -m interop
@@ -57,3 +58,9 @@ $(BIN)/python:
 	@$(BIN)/python scripts/check_tools.py
 	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	@touch .venv/core $@
+
+# OLMo-core needs an older huggingface_hub than transformers does.
+.venvs/olmo/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(TORCH) ai2-olmo-core==3.0.0
+	@touch $@
