@@ -91,6 +91,7 @@ def main():
     inputs = arguments.inputs or sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
 
     torch.manual_seed(0)
+    torch.set_num_threads(1)  # more gain little at this size, and stall on a busy machine
     with tempfile.TemporaryDirectory() as folder:
         train = tokenmill.build(inputs, folder, vocab_size=VOCAB_SIZE, val_fraction=0.05)
         tokenizer = train.tokenizer

@@ -101,15 +101,15 @@ def encode(cli, documents, vocabularies):
     inputs = {n: {"inputs": [write(f"{n}.jsonl", json_lines(t))]} for n, t in sources.items()}
     write("mix.yaml", json.dumps({"sources": inputs, "val_fraction": 0.15}))
 
-    def call(layout, shape):
+    def call(layout, shape, output=OUT):
         _, name, *options = SHAPES.get(shape, shape).split()
         if "--by-source" not in options:
             options += "--val", "val.jsonl"
-        job = ["-t", vocabularies / name, "-o", OUT, "--format", layout, "--json"]
+        job = ["-t", vocabularies / name, "-o", output, "--format", layout, "--json"]
         result = cli("encode", *options, *job)
         assert result.returncode == 0, result.stderr
         if "--by-source" in options:
-            val = tokenmill.TokenDataset(OUT, "val")
+            val = tokenmill.TokenDataset(output, "val")
             held = {val.text(index) for index in range(len(val))}
             texts["train"] = [text for text in documents if text not in held]
             texts["val"] = [text for text in documents if text in held]
@@ -222,6 +222,17 @@ def test_a_packed_megatron_folder_keeps_its_pieces(encode):
         list(tokenmill.TokenDataset(OUT))
 
 
+@pytest.fixture
+def one_rank(monkeypatch):
+    """Megatron's blends ask for their rank."""
+    from torch import distributed
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    yield
+    distributed.destroy_process_group()
+
+
 def megatron_blend(settings, split):
     from megatron.core.datasets.utils import get_blend_from_list
 
@@ -256,8 +267,8 @@ def megatron_datasets(settings, sizes, blends):
 
 
 @pytest.mark.interop
-@pytest.mark.parametrize("shape", [*SHAPES])
-def test_megatron(shape, encode):
+@pytest.mark.parametrize("shape", SHAPES)
+def test_megatron(shape, encode, one_rank):
     from megatron.core.datasets.indexed_dataset import IndexedDataset
 
     written = encode("megatron", shape)
@@ -270,6 +281,7 @@ def test_megatron(shape, encode):
         samples = [epoch[i]["tokens"].tolist() for i in range(len(epoch))]
         if written.is_packed:
             written.assert_rows(split, sequences)
+            samples = [[i or written.pad for i in row] for row in samples]  # it gives padding as 0
             written.assert_rows(split, samples, missing=len(files))  # the last lacks a next token
             continue
         assert sequences == written.documents[split]
@@ -279,7 +291,7 @@ def test_megatron(shape, encode):
 
 
 @pytest.mark.interop
-def test_megatrons_blend_keeps_the_sources_proportions(encode):
+def test_megatrons_blend_keeps_the_sources_proportions(encode, one_rank):
     settings = encode("megatron", "by-source").settings
     blends = [megatron_blend(settings, split) for split in SPLITS]
     train, val = megatron_datasets(settings, [1000, 100], blends)
@@ -295,7 +307,8 @@ def test_megatrons_blend_keeps_the_sources_proportions(encode):
 def test_datatrove(shape, encode):
     from datatrove.utils.dataset import DatatroveFolderDataset
 
-    written = encode("datatrove", shape)
+    # It finds nothing in a folder with brackets, and remembers where a relative path once led.
+    written = encode("datatrove", shape, Path("my data").absolute())
     options = {"token_size": written.settings["token_size"], "return_positions": True}
     for split in SPLITS:
         length = written.settings.get("seq_len", LENGTH - 1)
