@@ -25,6 +25,10 @@ test: .venv/tools
 test-interop: .venv/tools
 	@command -v chromium || { echo 'Install Chromium first: apt-get install chromium'; exit 1; }
 	$(BIN)/pip install --quiet $(TORCH) playwright
+# Readers too heavy for `make test`: torch, and llama.cpp from conda-forge if it is not on the PATH.
+test-interop: .venv/tools .venvs/olmo/ready
+	$(BIN)/pip install --quiet $(TORCH) datatrove==0.10.1 trl==1.20.0
+	$(BIN)/pip install --quiet --no-deps megatron-core==0.16.1
 	command -v llama-tokenize || test -x .venvs/llama/bin/llama-tokenize || \
 		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/llama --channel conda-forge llama.cpp
 	PATH="$$PATH:$(CURDIR)/.venvs/llama/bin" $(BIN)/pytest -q -m interop
@@ -89,3 +93,9 @@ $(BIN)/python:
 	@$(BIN)/python scripts/check_tools.py
 	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	@touch .venv/core $@
+
+# OLMo-core needs an older huggingface_hub than transformers does.
+.venvs/olmo/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(TORCH) ai2-olmo-core==3.0.0
+	@touch $@
