@@ -18,16 +18,17 @@ class BatchEncoder {
   };
   using Model = std::function<Answer(std::span<const Text> words)>;
 
-  BatchEncoder(const Splitter& splitter, Model model)
-      : splitter_(splitter), model_(std::move(model)) {}
+  explicit BatchEncoder(const Splitter& splitter) : splitter_(splitter) {}
 
-  // As `WordEncoder::encode`.
-  IdBuffer<uint32_t> encode(const Spans& texts, std::span<const int64_t> follows, int64_t* ends) {
+  // As `WordEncoder::encode`. The model is the same each time, but is not held: it may lead back
+  // here, and Python could not collect that cycle.
+  IdBuffer<uint32_t> encode(const Spans& texts, std::span<const int64_t> follows, int64_t* ends,
+                            const Model& model) {
     auto cache = caches_.borrow();
     Postponer missed;
     IdBuffer<uint32_t> ids = cache->encode(splitter_, missed, texts, follows, ends);
     if (!missed.words.empty()) {
-      Answer answer = model_(missed.words);
+      Answer answer = model(missed.words);
       auto ids_of = [&](size_t word) {
         return std::span(answer.ids.data() + answer.offsets[word],
                          answer.ids.data() + answer.offsets[word + 1]);
@@ -59,7 +60,6 @@ class BatchEncoder {
   };
 
   const Splitter& splitter_;
-  Model model_;
   Pool<WordCache<uint32_t>> caches_;
 };
 

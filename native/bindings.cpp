@@ -21,6 +21,7 @@
 #include "piece_segmenters.h"
 #include "regex_splitter.h"
 #include "rewriter.h"
+#include "syllable_rows.h"
 #include "token_finder.h"
 #include "trailing_splitter.h"
 #include "unigram_lattice.h"
@@ -272,8 +273,8 @@ void bind_splitters(nb::module_& m) {
         new (self) ClassSplitter(view(classes));
       });
   nb::class_<TrailingSplitter, Splitter>(m, "TrailingSplitter")
-      .def("__init__", [](TrailingSplitter* self, const Array<uint8_t>& letters) {
-        new (self) TrailingSplitter(view(letters));
+      .def("__init__", [](TrailingSplitter* self, const Array<uint8_t>& letters, bool vectors) {
+        new (self) TrailingSplitter(view(letters), vectors);
       });
   nb::class_<RegexSplitter, Splitter>(m, "RegexSplitter")
       .def(
@@ -329,12 +330,14 @@ void bind_training(nb::module_& m) {
       "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a);
 }
 
-template <class Encoder>
-nb::tuple encode_texts(Encoder& encoder, nb::handle spans, const Array<int64_t>& follows) {
+template <class Encoder, class... Model>
+nb::tuple encode_texts(Encoder& encoder, nb::handle spans, const Array<int64_t>& follows,
+                       Model... model) {
   HeldSpans texts(spans);
   require(texts.size() == follows.size(), "each text needs an id to follow it, or -1");
   std::vector<int64_t> ends(texts.size());
-  auto ids = without_gil([&] { return encoder.encode(texts, view(follows), ends.data()); });
+  auto ids =
+      without_gil([&] { return encoder.encode(texts, view(follows), ends.data(), model...); });
   ids.reserve(1);
   auto* data = ids.data();
   size_t size = ids.size;
@@ -342,10 +345,14 @@ nb::tuple encode_texts(Encoder& encoder, nb::handle spans, const Array<int64_t>&
 }
 
 BatchEncoder::Answer ask_model(nb::handle model, std::span<const Text> words) {
+  std::vector<uint8_t> bytes;
+  std::vector<int64_t> bounds{0};
+  for (Text word : words) {
+    bytes.insert(bytes.end(), word.begin(), word.end());
+    bounds.push_back(bytes.size());
+  }
   nb::gil_scoped_acquire acquire;
-  nb::list asked;
-  for (Text word : words) asked.append(nb::bytes(word.data(), word.size()));
-  nb::object answer = model(asked);
+  nb::object answer = model(to_numpy(std::move(bytes)), to_numpy(std::move(bounds)));
   auto ids = nb::cast<Array<uint32_t>>(answer[0]);
   auto offsets = nb::cast<Array<int64_t>>(answer[1]);
   require(offsets.size() == words.size() + 1 && std::ranges::is_sorted(view(offsets)) &&
@@ -357,15 +364,23 @@ BatchEncoder::Answer ask_model(nb::handle model, std::span<const Text> words) {
   return {{ids.data(), ids.data() + ids.size()}, {offsets.data(), offsets.data() + offsets.size()}};
 }
 
+template <class Id>
+nb::object make_rows(const Array<uint32_t>& codes, const Array<Id>& of_key,
+                     const Array<Id>& of_flags) {
+  auto rows = without_gil([&] { return syllable_rows(view(codes), view(of_key), view(of_flags)); });
+  Id* data = rows.data();
+  size_t size = rows.size;
+  return to_numpy(data, size, std::move(rows));
+}
+
 void bind_batch_encoder(nb::module_& m) {
   nb::class_<BatchEncoder>(m, "BatchEncoder")
-      .def(
-          "__init__",
-          [](BatchEncoder* self, const Splitter& splitter, nb::handle model) {
-            new (self) BatchEncoder(splitter, std::bind_front(ask_model, model));
-          },
-          nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
-      .def("encode", encode_texts<BatchEncoder>);
+      .def(nb::init<const Splitter&>(), nb::keep_alive<1, 2>())
+      .def("encode", [](BatchEncoder& self, nb::handle texts, const Array<int64_t>& follows,
+                        nb::handle model) {
+        return encode_texts(self, texts, follows, std::bind_front(ask_model, model));
+      });
+  m.def("syllable_rows", make_rows<uint16_t>).def("syllable_rows", make_rows<uint32_t>);
 }
 
 template <class Id>

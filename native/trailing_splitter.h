@@ -6,6 +6,7 @@
 
 #include "splitter.h"
 #include "unicode.h"
+#include "word_starts.h"
 
 namespace tokenmill {
 
@@ -13,7 +14,8 @@ namespace tokenmill {
 class TrailingSplitter final : public Splitter {
  public:
   // Takes whether each code point, and kInvalid, is a letter.
-  explicit TrailingSplitter(Text letters) : letters_(letters.begin(), letters.end()) {
+  TrailingSplitter(Text letters, bool vectors)
+      : letters_(letters.begin(), letters.end()), vectors_(vectors && cpu_has_vectors()) {
     if (letters.size() != kInvalid + 1) throw std::invalid_argument("a table has a wrong size");
   }
 
@@ -21,8 +23,11 @@ class TrailingSplitter final : public Splitter {
     const uint8_t *p = &text[cursor.position], *end = text.data() + text.size();
     size_t count = 0;
     while (p < end && count < kGroupWords) {
-      p = word_end(p, end);
-      ends[count++] = p - text.data();
+      uint64_t starts = vectors_ && *p < 0x80 && end - p >= 64 ? later_word_starts(p) : 0;
+      if (!starts) ends[count++] = word_end(p, end) - text.data();
+      for (; starts; starts &= starts - 1)
+        ends[count++] = p - text.data() + std::countr_zero(starts);
+      p = text.data() + ends[count - 1];
     }
     cursor.position = p - text.data();
     return count;
@@ -42,6 +47,20 @@ class TrailingSplitter final : public Splitter {
   }
 
  private:
+#ifdef TOKENMILL_VECTOR
+  // Given that a word starts at bytes[0], marks those that start in the ASCII among the next 63.
+  TOKENMILL_VECTOR static uint64_t later_word_starts(const uint8_t* bytes) {
+    Window window(bytes);
+    uint64_t letters = window.between('A', 'Z') | window.between('a', 'z');
+    uint64_t spaces = window.equal(' '), crlf = window.equal('\n') & window.equal('\r') << 1;
+    uint64_t second_spaces = (run_starts(spaces) & ~uint64_t{1}) << 1 & spaces;
+    uint64_t starts = ~(spaces | (letters & letters << 1) | crlf) | second_spaces;
+    return starts & (bit(std::countr_zero(window.non_ascii())) - 1) & ~uint64_t{1};
+  }
+#else
+  static uint64_t later_word_starts(const uint8_t*) { return 0; }
+#endif
+
   const uint8_t* word_end(const uint8_t* p, const uint8_t* end) const {
     if (*p == ' ') return std::find_if(p, end, [](uint8_t byte) { return byte != ' '; });
     CodePoint character = decode(p, end);
@@ -55,6 +74,7 @@ class TrailingSplitter final : public Splitter {
   }
 
   std::vector<uint8_t> letters_;
+  bool vectors_;
 };
 
 }  // namespace tokenmill

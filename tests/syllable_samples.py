@@ -14,7 +14,8 @@ map claimed), and something like a quiet holiday began: nobody hurried; everybod
 Was it really 1987? I remember the well-fed horses, the queen's portrait, and a bill for $4.50!
 """
 TEXTS = {
-    "english": ENGLISH + "“Curly” quotes — an iPhone,  NASA's HTML\tand   x² ≥ ½ 🙂\n   indented \n",
+    "english": ENGLISH
+    + "“Curly” quotes — an iPhone,  NASA's HTML\tand   x² ≥ ½ 🙂\n   indented \n",
     "russian": "Река поднималась всю ночь, и к утру мост исчез. «Пойдём пешком», — сказала Майя.\n"
     "До ближайшей деревни было 12 вёрст; в СССР о ней не знали.\n",
     "french": "L'été où la rivière déborda, Éloïse eut le cœur serré\u00a0: « Déjà ! » Noe\u0308l "

@@ -4,9 +4,9 @@ import gzip
 import json
 import pickle
 import re
-import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,7 @@ def original():
     """A folder as the original leaves it: four files, and no entry that is always kept."""
     tokens = list(twin.tokens_of(ENGLISH))
     vocab = twin.vocabulary(tokens, min_count=1)
-    ids = twin.table(twin.Counter(map(twin.key_of, tokens)), ["<pad>", "<unk>"], 1, 999)
+    ids = twin.table(Counter(map(twin.key_of, tokens)), ["<pad>", "<unk>"], 1, 999)
     vocab |= {"syllable_to_id": ids, "id_to_syllable": {str(i): key for key, i in ids.items()}}
     for name, content in twin.files([ENGLISH], 0.1, vocab=vocab).items():
         write(f"original/{name}", content)
@@ -203,7 +203,10 @@ def test_a_function_cuts_the_words_and_is_recorded_by_name():
 
 def test_only_the_caller_can_have_a_module_imported(cli, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
-    write("halves.py", "open('imported', 'w').close()\ndef cut(w): return filter(None, [w[:2], w[2:]])")
+    write(
+        "halves.py",
+        "open('imported', 'w').close()\ndef cut(w): return filter(None, [w[:2], w[2:]])",
+    )
     write("recipe.yaml", "preset: syllable\nsyllabifier: halves:cut\n")
     command = ["build", write("in.txt", ENGLISH), "--recipe", "recipe.yaml", "-o", "out"]
     assert "--syllabifier" in cli(*command).stderr
@@ -219,12 +222,12 @@ def test_only_the_caller_can_have_a_module_imported(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("language", "words"),
     [
-        ("de_DE", "sil-ben-tren-nung fens-ter ent-ar-ten 你-好"),
-        ("ru_RU", "под-ни-ма-лась мост"),
+        ("it_IT", "a-mo-re i-ta-lia post 你-好"),
+        ("ru_RU", "под-ни-ма-лась для спа-си-бо о-на"),
         ("en_US", "some-thing rivers"),
     ],
 )
-def test_pyphen_cuts_other_languages(language, words):
+def test_pyphen_cuts_by_its_patterns(language, words):
     text = words.replace("-", "")
     build(text, syllabifier=f"pyphen:{language}", min_count=1)
     assert tokenmill.load("out/vocab.json").tokens(text) == re.split("[- ]", words)
@@ -245,14 +248,20 @@ def test_the_summary_shows_each_table(cli):
 
 def test_show_is_a_table(cli):
     build("Table 猫\x1b", min_count=1)
-    assert cli("show", "-t", "out", "Table 猫\x1b").stdout.splitlines() == []
+    assert cli("show", "-t", "out", "Table 猫\x1b").stdout.splitlines() == [
+        "text  id  onset          nucleus  coda  position  capital  type      space  end",
+        "Ta    47  t (7)          a (3)    (1)   first     yes      syllable  -      -",
+        "ble   46  bl (6)         e (4)    (1)   last      -        syllable  yes    yes",
+        "猫    48  猫 (8)         (1)      (1)   whole     -        syllable  -      yes",
+        "\\x1b  3   <special> (5)  (1)      (1)   whole     -        other     -      yes",
+    ]
 
 
 @pytest.mark.interop
 def test_the_example_learns():
     build("".join(TEXTS.values()) * 60)
-    shutil.copy(Path(__file__).parent.parent / "examples/syllable_model.py", ".")
-    command = [sys.executable, "syllable_model.py", "out", "--steps", "150"]
+    example = Path(__file__).parent.parent / "examples/syllable_model.py"
+    command = [sys.executable, example, "out", "--steps", "150"]
     printed = subprocess.check_output(command, text=True)
     losses = [float(loss) for loss in re.findall(r"validation loss ([\d.]+)", printed)]
     # No model that ignores the rows before can do better than the syllables' entropy.

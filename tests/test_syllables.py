@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import syllable_twin as twin
 import tokenmill
 import twins
-from samples import files_in, json_lines, tricky_text, write
+from samples import ASCII_PARTS, OTHER_PARTS, files_in, json_lines, random_text, tricky_text, write
 from syllable_samples import ENGLISH, TEXTS, build, outputs, rows_in
 from tokenmill import InputError, TokenDataset, TokenmillWarning
 from tokenmill.text.patterns import PATTERNS
@@ -91,16 +91,23 @@ def test_more_words_than_are_remembered(trained, monkeypatch):
         assert tokenizer.encode(text) == [twin.row_of(t, vocab) for t in twin.tokens_of(text)]
 
 
-@given(tricky_text)
-def test_the_splitter_equals_its_regex(text):
-    words = PATTERNS["syllables"].splitter().split(text.encode())
-    assert words == [word.encode() for word in twins.split("syllables", text)]
+@pytest.mark.parametrize("portable", ["", "1"])
+def test_the_splitter_equals_its_regex(portable, monkeypatch):
+    monkeypatch.setenv("TOKENMILL_PORTABLE", portable)
+    rng, splitter = random.Random(2), PATTERNS["syllables"].splitter()
+    for parts in [ASCII_PARTS, ASCII_PARTS + OTHER_PARTS] * 300:
+        text = random_text(rng, parts, rng.randint(1, 400))
+        assert splitter.split(text.encode()) == [*map(str.encode, twins.split("syllables", text))]
 
 
 def test_prose_decodes_to_itself():
     dataset = build(ENGLISH * 10, val_fraction=0)
     assert dataset.text(0) == ENGLISH * 10
     assert not np.any(dataset.column("syllable_id") == 1)
+
+
+def test_each_byte_that_is_not_utf8_is_a_row(trained):
+    assert trained[0].tokens(b"the\xe4\xb8 \xff the") == ["the", "<unk>", "<unk>", "<unk>", "the"]
 
 
 @given(st.data())
@@ -119,7 +126,7 @@ def test_known_words_decode_to_themselves_in_any_order(trained, data):
         ("the\r\nriver\r", "the\nriver\n"),
         ("RIVER", "RiVer"),
         ("Bight", "Bight"),  # unknown, but its three parts are known
-        ("the zyzz €", "the <unk> <unk>"),
+        ("the zyzz £", "the <unk> <unk>"),
     ],
 )
 def test_limits_of_decoding(trained, text, decoded):

@@ -93,7 +93,7 @@ class ClassSplitter(Splitter):
     def __init__(self, classes: _Bytes) -> None: ...
 
 class TrailingSplitter(Splitter):
-    def __init__(self, letters: _Bytes) -> None: ...
+    def __init__(self, letters: _Bytes, vectors: bool) -> None: ...
 
 class RegexSplitter(Splitter):
     def __init__(self, owner: object, addresses: Sequence[int]) -> None:
@@ -165,10 +165,16 @@ class WordEncoder16:
 class WordEncoder32(WordEncoder16): ...
 
 class BatchEncoder:
-    def __init__(
+    def __init__(self, splitter: Splitter) -> None: ...
+    def encode(
         self,
-        splitter: Splitter,
-        model: Callable[[list[bytes]], tuple[NDArray[np.uint32], _Offsets]],
-    ) -> None:
+        texts: _Spans,
+        follows: _Offsets,
+        model: Callable[[_Bytes, _Offsets], tuple[NDArray[np.uint32], _Offsets]],
+    ) -> tuple[NDArray[Any], _Offsets]:
         """`model` gives the ids, below 2^31, and offsets of the words that the cache lacks."""
-    def encode(self, texts: _Spans, follows: _Offsets) -> tuple[NDArray[Any], _Offsets]: ...
+
+def syllable_rows(
+    codes: NDArray[np.uint32], of_key: NDArray[Any], of_flags: NDArray[Any]
+) -> NDArray[Any]:
+    """`of_key[code // 16] + of_flags[code % 16]` for each code. All rows of nine lie flat."""

@@ -1,6 +1,7 @@
 """What runs a tokenizer: the native core where it can, and else its owner's library."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -13,7 +14,7 @@ from tokenmill.formats.definition import Definition
 from tokenmill.models.library import LibraryModel
 from tokenmill.models.model import NativeModel
 from tokenmill.models.syllables.model import RowMaker, Syllables
-from tokenmill.spans import Spans, offsets_of
+from tokenmill.spans import Offsets, Spans, offsets_of
 from tokenmill.text.rules import NO_TOKEN, Pieces
 from tokenmill.text.spacing import Spacing
 from tokenmill.token_arrays import Ids, TokenArrays
@@ -54,14 +55,14 @@ def engine_for(definition: Definition) -> Engine:
 
 
 def _encode_pieces(
-    encoder: _native.WordEncoder16 | _native.BatchEncoder,
+    encode: Callable[[Spans, Offsets], tuple[Ids, Offsets]],
     pieces: Pieces,
     added: list[int],
     separator: int | None,
 ) -> TokenArrays:
     # NO_TOKEN is -1, so a document's last piece picks the last entry.
     follows = np.array([*added, NO_TOKEN if separator is None else separator])
-    ids, ends = encoder.encode(pieces.texts, follows[pieces.follows])
+    ids, ends = encode(pieces.texts, follows[pieces.follows])
     return TokenArrays(ids, np.append(0, ends[pieces.follows == NO_TOKEN]))
 
 
@@ -85,7 +86,7 @@ class _NativeEngine(Engine):
         resumes: bool = False,
     ) -> TokenArrays:
         pieces = self._rules.pieces(documents, parse_specials, resumes)
-        return _encode_pieces(self._encoder, pieces, self._added_ids, separator)
+        return _encode_pieces(self._encoder.encode, pieces, self._added_ids, separator)
 
     def encode_one(self, text: bytes) -> list[int]:
         return (
@@ -120,7 +121,7 @@ class _SyllableEngine(Engine):
 
     def __init__(self, definition: Definition, model: Syllables) -> None:
         self._rules, self._model, self._code_of = definition.rules, model, model.analyser.code_of
-        self._encoder = _native.BatchEncoder(self._rules.splitter, model.analyser.analyse)
+        self._encoder = _native.BatchEncoder(self._rules.splitter)
         self._added = [self._code_of(token.content) for token in self._rules.added]
         self._rows_of = RowMaker(model, definition.dtype)
 
@@ -133,8 +134,12 @@ class _SyllableEngine(Engine):
     ) -> TokenArrays:
         pieces = self._rules.pieces(documents, parse_specials, resumes)
         last = None if separator is None else self._code_of(self._model.tokens[separator])
-        codes = _encode_pieces(self._encoder, pieces, self._added, last)
+        codes = _encode_pieces(self._codes_of, pieces, self._added, last)
         return TokenArrays(self._rows_of(codes.ids), codes.offsets)
+
+    def _codes_of(self, texts: Spans, follows: Offsets) -> tuple[Ids, Offsets]:
+        analyse = self._model.analyser.analyse
+        return self._encoder.encode(texts, follows, lambda *new: analyse(Spans.between(*new)))
 
     def token(self, token_id: int) -> Ids:
         return self._rows_of(np.array([self._code_of(self._model.tokens[token_id])], np.uint32))

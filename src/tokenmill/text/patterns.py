@@ -33,11 +33,13 @@ class Pattern:
     space_trails: bool = False  # then there is one class, of letters
 
     def splitter(self) -> _native.Splitter:
+        vectors = not os.environ.get("TOKENMILL_PORTABLE")
         if self.classes is not None:
-            kind = _native.TrailingSplitter if self.space_trails else _native.ClassSplitter
-            return kind(class_table(dict(self.classes)))
+            table = class_table(dict(self.classes))
+            if self.space_trails:
+                return _native.TrailingSplitter(table, vectors)
+            return _native.ClassSplitter(table)
         if self.scanner:
-            vectors = not os.environ.get("TOKENMILL_PORTABLE")
             return _native.PatternSplitter(**asdict(self.scanner), vectors=vectors)
         return _native.Splitter() if self.regex is None else regex_splitter(self.regex)
 

@@ -1,49 +1,75 @@
 """Words into tokens, before any vocabulary. Training and encoding share what it remembers.
 
-A token is one number, its code: its key's number, then two bits of position and two flags.
+A token is one number, its code: its key's number, then two bits of position and two flags. Only
+cutting a new lower-cased word is done word by word; the rest is done on arrays.
 """
 
 import threading
 from array import array
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import accumulate
+from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill import _native
+from tokenmill.errors import InputError
 from tokenmill.models.syllables.keys import is_letters, key_of_character
 from tokenmill.models.syllables.syllabifiers import Syllabifier, syllabifier_for
-from tokenmill.spans import Offsets, offsets_of
-from tokenmill.text.characters import lower_case
+from tokenmill.spans import Offsets, Spans, offsets_of
+from tokenmill.text.characters import TABLE_SIZE, lower_case
 
 Codes = NDArray[np.uint32]
 
 FLAG_BITS, POSITION_SHIFT, CAPITALIZED, SPACE_AFTER = 4, 2, 2, 1
 WHOLE, FIRST, INNER, LAST = range(4)
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 1 << 20, 64
+_SPACE = ord(" ")
+_MOST_REMEMBERED = 1 << 23  # characters
+_WORDS_PER_STEP = 1 << 14
 
 
-class _KeyCodes(dict[str, int]):
-    """Numbers each key when it is first seen."""
+class _Numbers(dict[str, int]):
+    """Numbers each text when it is first seen."""
 
     def __init__(self) -> None:
         self.in_order: list[str] = []
 
-    def __missing__(self, key: str) -> int:
-        self[key] = code = len(self.in_order) << FLAG_BITS
-        self.in_order.append(key)
-        return code
+    def __missing__(self, text: str) -> int:
+        self[text] = number = len(self)
+        self.in_order.append(text)
+        return number
+
+    def of(self, texts: Sequence[str]) -> Codes:
+        return np.fromiter(map(self.__getitem__, texts), np.uint32, len(texts))
+
+
+class _Memo:
+    """Lower-cased words, and their tokens: each one's code, and where in its word it begins."""
+
+    def __init__(self) -> None:
+        self.words, self.characters = _Numbers(), 0
+        self.offsets, self.codes, self.starts = array("q", [0]), array("I"), array("I")
+
+    def add(self, codes: Codes, starts: Offsets, offsets: Offsets) -> None:
+        self.offsets.frombytes((offsets[1:] + len(self.codes)).tobytes())
+        self.codes.frombytes(codes.tobytes())
+        self.starts.frombytes(starts.astype(np.uint32).tobytes())
+
+    def tokens_of(self, numbers: Codes) -> tuple[Codes, Codes, Offsets]:
+        bounds = np.frombuffer(self.offsets, np.int64)
+        counts = bounds[numbers + 1] - bounds[numbers]
+        offsets = offsets_of(counts)
+        places = np.arange(offsets[-1]) + (bounds[numbers] - offsets[:-1]).repeat(counts)
+        codes, starts = (np.frombuffer(a, np.uint32)[places] for a in (self.codes, self.starts))
+        return codes, starts, offsets
 
 
 class Analyser:
     def __init__(self, syllabifier: str) -> None:
         self.name = syllabifier
-        self._key_codes = _KeyCodes()
-        self.keys = self._key_codes.in_order
-        self._known: dict[bytes, bytes] = {b"": b""}  # a word less its spaces, to its codes
-        self._lock = threading.Lock()
+        self._keys, self._memo, self._lock = _Numbers(), _Memo(), threading.Lock()
+        self.keys = self._keys.in_order
 
     def __reduce__(self) -> tuple[object, ...]:
         return Analyser, (self.name,)
@@ -55,53 +81,76 @@ class Analyser:
 
     def code_of(self, key: str) -> int:
         with self._lock:
-            return self._key_codes[key]
+            return self._keys[key] << FLAG_BITS
 
-    def analyse(self, words: Sequence[bytes]) -> tuple[Codes, Offsets]:
+    def analyse(self, words: Spans) -> tuple[Codes, Offsets]:
         """The codes of words that the `syllables` pattern cut, and where each word's begin."""
+        starts = range(0, len(words), _WORDS_PER_STEP)
+        steps = [self._analyse(words.select(slice(i, i + _WORDS_PER_STEP))) for i in starts]
+        codes, counts = map(np.concatenate, zip(*steps, strict=True))
+        return codes, offsets_of(counts)
+
+    def _analyse(self, words: Spans) -> tuple[Codes, Offsets]:
         _native.check_interrupt()
-        bare = [word.rstrip(b" ") for word in words]
+        data, offsets = _native.join(words), offsets_of(words.lengths)
+        spaced = np.append(0, data)[offsets[1:]] == _SPACE
+        # A space can only end a word, so one after each tells them apart.
+        data = np.insert(data, offsets[1:], _SPACE)
+        keep = data != _SPACE
+        keep[offsets[1:] + np.arange(len(words))] = True
+        # İ is the one letter that grows in lower case.
+        text = data[keep].tobytes().decode(errors="replace").replace("İ", "I\u0307")
+        written = np.frombuffer(text.encode("utf-32-le"), "<u4")
+        lowered = _lower_letters()[written]
+
+        codes, starts, offsets = self._tokens_of(lowered.tobytes().decode("utf-32-le").split(" "))
+        counts = np.diff(offsets)
+        starts = starts + np.append(0, np.flatnonzero(written == _SPACE)[:-1] + 1).repeat(counts)
+        codes[written[starts] != lowered[starts]] |= CAPITALIZED
+        codes[offsets[1:][spaced & (counts > 0)] - 1] |= SPACE_AFTER
+        return codes, counts
+
+    def _tokens_of(self, words: list[str]) -> tuple[Codes, Codes, Offsets]:
+        words.pop()  # what follows the last space
         with self._lock:
-            if len(self._known) > _MOST_REMEMBERED:
-                self._known.clear()
-            known = self._known.get
-            packed = [known(word) or self._learn(word) for word in bare]
-        codes = np.frombuffer(bytearray().join(packed), np.uint32)
-        offsets = offsets_of(np.fromiter(map(len, packed), np.int64, len(words)) // codes.itemsize)
-        spaced = np.fromiter(map(bytes.__ne__, words, bare), bool, len(words))
-        codes[offsets[1:][spaced & (np.diff(offsets) > 0)] - 1] |= SPACE_AFTER
-        return codes, offsets
+            # It is put back only if it is whole, which an error of the syllabifier would prevent.
+            memo, self._memo = self._memo, _Memo()
+            numbers, new = memo.words.of(words), memo.words.in_order
+            memo.add(*self._cut(new))
+            memo.characters += sum(map(len, new))
+            new.clear()
+            if memo.characters <= _MOST_REMEMBERED:
+                self._memo = memo
+            return memo.tokens_of(numbers)
 
-    def _learn(self, word: bytes) -> bytes:
-        text = word.decode(errors="replace")
-        if not is_letters(text):
-            codes = array("I", [self._key_codes[key_of_character(text)]] if text else [])
-        elif (lower := text.lower() if text.isascii() else text.translate(lower_case())) == text:
-            codes = self._syllables(text)
-        else:
-            codes = array("I", self._known.get(lower.encode()) or self._learn(lower.encode()))
-            self._mark_capitals(codes, text, lower)
-        packed = codes.tobytes()
-        if len(word) <= _LONGEST_REMEMBERED:
-            self._known[word] = packed
-        return packed
+    def _cut(self, words: list[str]) -> tuple[Codes, Offsets, Offsets]:
+        syllabify = self.syllabify
+        cut = [syllabify(word) if is_letters(word) else _as_one_key(word) for word in words]
+        keys, counts = [*chain.from_iterable(cut)], np.fromiter(map(len, cut), np.int64, len(cut))
+        offsets = offsets_of(counts)
+        positions = np.full(len(keys), INNER, np.uint32)
+        positions[offsets[:-1][counts > 1]] = FIRST
+        positions[offsets[1:][counts > 1] - 1] = LAST
+        positions[offsets[:-1][counts == 1]] = WHOLE
+        starts = offsets_of(np.fromiter(map(len, keys), np.int64, len(keys)))
+        codes = self._keys.of(keys)
+        codes[:] = codes << FLAG_BITS | positions << POSITION_SHIFT
+        return codes, starts[:-1] - starts[offsets[:-1]].repeat(counts), offsets
 
-    def _syllables(self, word: str) -> "array[int]":
-        codes = array("I", map(self._key_codes.__getitem__, self.syllabify(word)))
-        if (last := len(codes) - 1) > 0:
-            codes[0] |= FIRST << POSITION_SHIFT
-            for index in range(1, last):
-                codes[index] |= INNER << POSITION_SHIFT
-            codes[last] |= LAST << POSITION_SHIFT
-        return codes
 
-    def _mark_capitals(self, codes: "array[int]", word: str, lower: str) -> None:
-        if word[1:] == lower[1:]:
-            codes[0] |= CAPITALIZED
-            return
-        if len(word) != len(lower):  # İ becomes two characters
-            word = "".join(letter + letter.translate(lower_case())[1:] for letter in word)
-        lengths = (len(self.keys[code >> FLAG_BITS]) for code in codes[:-1])
-        for index, start in enumerate(accumulate(lengths, initial=0)):
-            if word[start] != lower[start]:
-                codes[index] |= CAPITALIZED
+def _as_one_key(word: str) -> list[str]:
+    if len(word) > 1 and word != "\r\n":
+        raise InputError(
+            f"{word[:80]!r} is no word of the pattern syllables", "Count the text with tokenmill."
+        )
+    return [key_of_character(word)] if word else []
+
+
+@cache
+def _lower_letters() -> Codes:
+    """By code point. Symbols such as Ⅷ and Ⓐ stay as they are."""
+    table = np.arange(TABLE_SIZE, dtype="<u4")
+    for code, lower in lower_case().items():
+        if is_letters(lower):
+            table[code] = ord(lower[0])
+    return table

@@ -1,5 +1,6 @@
 """Which letters are vowels, and the three parts of a syllable."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ _GREEK_VOWELS = "αεηιουω"
 _CYRILLIC_VOWELS = "аеиоуыэюяієәөүұӕѣѵ"
 _VOWELS = frozenset(_LATIN_VOWELS + _GREEK_VOWELS + _CYRILLIC_VOWELS)
 _SEMIVOWELS = tuple(unicodedata.normalize("NFD", letter) for letter in "йў")
+_ASCII_PARTS = re.compile("([^aeiouy]*)([aeiouy]*)(.*)", re.DOTALL)
 
 
 def split_letters(text: str) -> list[str]:
@@ -33,6 +35,8 @@ def parts(syllable: str) -> tuple[str, str, str]:
     The nucleus is the first run of vowels, so `make` is `m`, `a`, `ke`. With no vowel, everything
     is onset.
     """
+    if syllable.isascii() and (match := _ASCII_PARTS.match(syllable)):
+        return match[1], match[2], match[3]
     letters = split_letters(syllable)
     start = 0
     while start < len(letters) and not is_vowel(letters[start]):

@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from tokenmill import _native
 from tokenmill.errors import InputError
 from tokenmill.models.model import Model
 from tokenmill.models.syllables import analyser as bits
@@ -110,9 +111,8 @@ class RowMaker:
             row[4:] = position, capitalized, 0, spaced, position in (bits.WHOLE, bits.LAST)
 
     def __call__(self, codes: Codes) -> Ids:
-        rows = self._key_rows().take(codes >> bits.FLAG_BITS, axis=0)
-        rows += self._of_flags.take(codes & (len(self._of_flags) - 1), axis=0)
-        return rows
+        rows = _native.syllable_rows(codes, self._key_rows().ravel(), self._of_flags.ravel())
+        return rows.reshape(-1, len(COLUMNS))
 
     def _key_rows(self) -> Ids:
         with self._lock:

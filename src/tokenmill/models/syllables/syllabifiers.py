@@ -30,14 +30,16 @@ def syllabifier_for(name: str) -> Syllabifier:
 
 def _checked(named: NamedFunction) -> Syllabifier:
     def syllabify(word: str) -> list[str]:
-        remedy = "It has to return pieces that are not empty and join to the word."
+        remedy = "It has to return a list of pieces that are not empty and join to the word."
         try:
-            pieces = list(named.function(word))
-            fits = all(pieces) and "".join(pieces) == word
+            result = named.function(word)
+            pieces = list(result)
+            fits = not isinstance(result, str) and all(pieces) and "".join(pieces) == word
         except Exception as error:
             raise UsageError(f"{named} failed on {word[:80]!r}: {error!r}", remedy) from error
         if not fits:
-            raise UsageError(f"{named} cut {word[:80]!r} into {pieces[:20]}", remedy)
+            shown = result if isinstance(result, str) else pieces
+            raise UsageError(f"{named} cut {word[:80]!r} into {shown[:80]!r}", remedy)
         return pieces
 
     return syllabify
@@ -55,14 +57,22 @@ def _hyphenator(language: str) -> Syllabifier:
 
     def syllabify(word: str) -> list[str]:
         # Patterns leave other scripts whole, which would make one huge unknown token.
-        if len(word) > _LONGEST_HYPHENATED or not any(map(is_vowel, word)):
+        if len(word) > _LONGEST_HYPHENATED or not _has_vowel(word):
             return spelling.syllabify(word)
-        cuts = sorted({0, *map(int, patterns.positions(word)), len(word)})
+        cuts = [0]
+        for cut in patterns.positions(word):
+            # So close to the ends, patterns also cut off lone consonants.
+            if _has_vowel(word[cuts[-1] : cut]) and _has_vowel(word[cut:]) and word[cut].isalpha():
+                cuts.append(int(cut))
         patterns.hd.cache.clear()
-        pieces = (word[start:end] for start, end in pairwise(cuts))
+        pieces = (word[start:end] for start, end in pairwise([*cuts, len(word)]))
         return [part for piece in pieces for part in _apart_from_other_scripts(piece)]
 
     return syllabify
+
+
+def _has_vowel(text: str) -> bool:
+    return any(map(is_vowel, text))
 
 
 def _apart_from_other_scripts(piece: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from tokenmill.errors import UsageError
+from tokenmill.errors import InputError, UsageError
 from tokenmill.models.model import Training
 from tokenmill.models.syllables.analyser import FLAG_BITS, Analyser
 from tokenmill.models.syllables.keys import TokenType, always_kept, read_key
@@ -15,7 +15,7 @@ from tokenmill.models.syllables.syllabifiers import syllabifier_for
 from tokenmill.recipe.schema import Recipe
 from tokenmill.summary import TableSize
 
-_WORDS_PER_STEP = 1 << 14
+_WORDS_PER_STEP = 1 << 16
 
 
 def check(recipe: Recipe, specials: Sequence[str]) -> None:
@@ -39,6 +39,8 @@ def train(training: Training) -> Syllables:
             onsets[onset] += count
             nuclei[nucleus] += count
             codas[coda] += count
+    if not syllables:
+        raise InputError("there is nothing but spaces to learn from", "Check the input.")
     tables = []
     for name, counts in counted.items():
         is_main = counts is syllables
@@ -57,7 +59,7 @@ def _count_keys(training: Training, analyser: Analyser) -> dict[str, int]:
     totals = np.zeros(1024, np.uint64)
     for start in range(0, len(words), _WORDS_PER_STEP):
         step = slice(start, start + _WORDS_PER_STEP)
-        codes, offsets = analyser.analyse(list(words.select(step)))
+        codes, offsets = analyser.analyse(words.select(step))
         if len(analyser.keys) > len(totals):
             totals = np.pad(totals, (0, len(analyser.keys)))
         np.add.at(totals, codes >> FLAG_BITS, counts[step].repeat(np.diff(offsets)))
