@@ -13,6 +13,7 @@ from pathlib import Path
 
 from measure import ROOT, Contender, check, environment, race, sha256
 from models import encode_models, train_models
+from syllables import syllables
 
 PEERS = ["gigabpe==0.1.0", "gigatoken==0.10.0", "fastokens==0.3.5", "tokenizers==1.0.0"]
 PEER_SCRIPT = ROOT / "benchmarks" / "peers.py"
@@ -123,7 +124,15 @@ def merges_in(path):
 
 JOBS = {
     job.__name__: job
-    for job in (Bench.train, Bench.encode, Bench.formats, Bench.preset, train_models, encode_models)
+    for job in (
+        Bench.train,
+        Bench.encode,
+        Bench.formats,
+        Bench.preset,
+        train_models,
+        encode_models,
+        syllables,
+    )
 }
 
 

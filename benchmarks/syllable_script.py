@@ -1,11 +1,13 @@
 """The method of the script that the syllable preset replaces, as a peer.
 
 Two passes over chunks of a text file, token by token in Python, in a pool of processes. It has our
-syllabifier behind a memo, and none of that script's faults, so that the files can be compared.
+syllabifier, a memo for words and another for their parts, and none of that script's faults, so that
+the files can be compared.
 
     syllable_script.py TEXT OUTPUT WORKERS
 """
 
+import gc
 import json
 import string
 import sys
@@ -20,7 +22,7 @@ from pathlib import Path
 import numpy as np
 import regex
 
-from tokenmill.models.syllables.letters import parts
+from tokenmill.models.syllables import letters
 from tokenmill.models.syllables.spelling import syllabify
 
 CHUNK_BYTES, MIN_COUNT, VAL_FRACTION = 2 << 20, 10, 0.02
@@ -29,6 +31,7 @@ PART_IDS = ["<pad>", "", "<unk>"]
 RESERVED = ["<pad>", "<unk>"], [*PART_IDS, "<num>", "<punct>", "<special>"], PART_IDS, PART_IDS
 KINDS = None, "num", "punct", "char"
 WORD = regex.compile(r"(?:([\p{L}\p{M}]+)|([^ ]))( ?)")
+parts = cache(letters.parts)
 
 
 @dataclass(slots=True)
@@ -53,6 +56,7 @@ def syllables_of(word):
     return found
 
 
+@cache
 def type_of(character):
     category = unicodedata.category(character)[0]
     return 1 if category == "N" else 2 if category == "P" or character in string.punctuation else 3
@@ -129,6 +133,7 @@ def encode(tables, folder, chunk):
 
 
 def main(text, output, workers):
+    gc.disable()  # it would walk a million tokens again and again
     chunks, totals = list(chunks_of(text)), [Counter() for _ in CAPS]
     output.mkdir(exist_ok=True)
     with Pool(workers) as pool, tempfile.TemporaryDirectory(dir=output) as temporary:

@@ -1,7 +1,7 @@
 """Train a tiny language model on syllable rows. It needs torch.
 
-    tokenmill build book.txt --preset syllable -o data
-    python examples/syllable_model.py data
+tokenmill build book.txt --preset syllable -o data
+python examples/syllable_model.py data
 """
 
 import argparse
