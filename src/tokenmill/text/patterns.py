@@ -36,8 +36,10 @@ class Pattern:
 
     def splitter(self) -> _native.Splitter:
         if self.classes is not None:
-            kind = _native.TrailingSplitter if self.space_trails else _native.ClassSplitter
-            return kind(class_table(dict(self.classes)))
+            table = class_table(dict(self.classes))
+            if self.space_trails:
+                return _native.TrailingSplitter(table)
+            return _native.ClassSplitter(table)
         if self.scanner:
             return _native.PatternSplitter(**asdict(self.scanner))
         return _native.Splitter() if self.regex is None else regex_splitter(self.regex)
