@@ -12,6 +12,7 @@
 #include <memory>
 #include <queue>
 #include <stdexcept>
+#include <tuple>
 #include <unordered_map>
 
 #include "memory.h"
@@ -131,7 +132,7 @@ template <class Cell>
 class Trainer {
  public:
   Trainer(const Spans& words, std::span<const uint64_t> counts, const MergeOptions& options)
-      : options_(options), lengths_(options.alphabet.size(), 1) {
+      : options_(options), lengths_(options.alphabet.size(), 1), spellings_(options.spellings) {
     for (const std::string& symbol : options.alphabet) byte_lengths_.push_back(symbol.size());
     lay_out(words, counts);
   }
@@ -160,8 +161,20 @@ class Trainer {
   struct Candidate {
     int64_t count;
     PairKey key;
-    bool operator<(const Candidate& other) const {
-      return count != other.count ? count < other.count : key > other.key;
+  };
+
+  struct MergesLater {
+    const std::vector<std::string>* spellings;  // null if ties go by the tokens' numbers
+
+    bool operator()(const Candidate& a, const Candidate& b) const {
+      if (a.count != b.count) return a.count < b.count;
+      if (spellings) [[unlikely]] {
+        if (auto order = spell(a.key) <=> spell(b.key); order != 0) return order > 0;
+      }
+      return a.key > b.key;
+    }
+    auto spell(PairKey key) const {
+      return std::tie((*spellings)[key >> 32], (*spellings)[uint32_t(key)]);
     }
   };
 
@@ -278,6 +291,7 @@ class Trainer {
     merges_.insert(merges_.end(), {left, right});
     lengths_.push_back(lengths_[left] + lengths_[right]);
     byte_lengths_.push_back(byte_lengths_[left] + byte_lengths_[right]);
+    if (!spellings_.empty()) spellings_.push_back(spellings_[left] + spellings_[right]);
     before_.sums.resize(merged + 1);
     after_.sums.resize(merged + 1);
     auto positions = std::move(pair.positions);
@@ -341,7 +355,9 @@ class Trainer {
   std::vector<uint32_t> lengths_, byte_lengths_, merges_;  // lengths in cells, and in bytes
   int64_t total_bytes_ = 0, floor_ = 0;
   PairTable table_;
-  std::priority_queue<Candidate> queue_;
+  std::vector<std::string> spellings_;
+  std::priority_queue<Candidate, std::vector<Candidate>, MergesLater> queue_{
+      MergesLater{spellings_.empty() ? nullptr : &spellings_}};
   Neighbours before_, after_;
 };
 

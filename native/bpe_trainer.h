@@ -22,6 +22,8 @@ struct MergeOptions {
   size_t max_token_bytes;              // 0: no limit
   std::vector<std::string> forbidden;  // no token may have these bytes
   std::function<void(size_t)> report;  // now and then, with the number of merges so far
+  // If the alphabet's entries have spellings, ties go by the bytes that the tokens spell instead.
+  std::vector<std::string> spellings = {};
 };
 
 // Returns the left and right token of each merge in turn. The counts times the words' lengths
