@@ -1,0 +1,52 @@
+"""Eole's `hf://OWNER/NAME[/SUBSET]/FIELD` paths, which name the fields of one data set."""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from tokenmill.corpus.corpus import Corpus
+from tokenmill.errors import InputError
+from tokenmill.opennmt.options import CorpusOptions, Options
+from tokenmill.progress import Progress
+from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.text.rules import TextRules
+from tokenmill.workers import Workers
+
+
+def fetched(
+    corpus: CorpusOptions, options: Options, folder: Path, progress: Progress, notes: list[str]
+) -> CorpusOptions:
+    """The corpus with files in `folder` in place of its fields."""
+    base, _, _ = corpus.path_src.rpartition("/")
+    parts = base.removeprefix("hf://").split("/")
+    paths = [path for path in (corpus.path_src, corpus.path_tgt) if path]
+    if len(parts) not in (2, 3) or any(path.rpartition("/")[0] != base for path in paths):
+        raise InputError(
+            f"{' and '.join(paths)}: this does not name fields of one data set",
+            "Write hf://OWNER/NAME/FIELD or hf://OWNER/NAME/SUBSET/FIELD.",
+        )
+    recipe = Recipe(
+        text_field=tuple(path.rpartition("/")[2] for path in paths),
+        special_text="text",
+        aligned=len(paths) > 1,
+        subset=parts[2] if parts[2:] else None,
+        where=f"{corpus.path_sco.rpartition('/')[2]} >= 0" if corpus.path_sco else None,
+        max_documents=options.n_sample if options.n_sample > 0 else None,
+    )
+    source = Source("", (f"hf://datasets/{parts[0]}/{parts[1]}",))
+    remote = Corpus([source], None, recipe, TextRules.of(recipe))
+    copies = [folder / side for side in ("src", "tgt")[: len(paths)]]
+    with ExitStack() as stack:
+        files = [stack.enter_context(copy.open("wb")) for copy in copies]
+        workers = stack.enter_context(Workers(options.num_threads))
+        for batch in stack.enter_context(closing(remote.batches(workers, progress, "Fetching"))):
+            texts = [text.replace(b"\n", b" ") for text in batch.texts]
+            for side, file in enumerate(files):
+                file.write(b"\n".join(texts[side :: len(files)]))
+                file.write(b"\n" if texts and not batch.continues else b"")
+    tally = remote.tally
+    skipped = "".join(f", less {count:,} ({reason})" for reason, count in tally.skipped.items())
+    stop = f"; n_sample stopped at {options.n_sample:,}" if tally.budgets else ""
+    notes.append(f"{base}: {tally.read:,} records fetched{skipped}{stop}")
+    target = str(copies[1]) if copies[1:] else ""
+    return replace(corpus, path_src=str(copies[0]), path_tgt=target, path_sco="", path_align="")
