@@ -19,6 +19,7 @@
 #include "piece_segmenters.h"
 #include "regex_splitter.h"
 #include "rewriter.h"
+#include "token_counter.h"
 #include "token_finder.h"
 #include "unigram_lattice.h"
 #include "word_counter.h"
@@ -168,6 +169,34 @@ void bind_text(nb::module_& m) {
       });
 }
 
+void bind_token_counter(nb::module_& m) {
+  m.def("strip", [](nb::handle spans, bool ascii_only) {
+    HeldSpans texts(spans);
+    std::vector<int64_t> starts(texts.size()), ends(texts.size());
+    without_gil([&] {
+      for (size_t i = 0; i < texts.size(); ++i) {
+        Text kept = strip(texts[i], ascii_only);
+        starts[i] = kept.data() - texts.buffer.data();
+        ends[i] = starts[i] + kept.size();
+      }
+    });
+    return nb::make_tuple(to_numpy(std::move(starts)), to_numpy(std::move(ends)));
+  });
+  nb::class_<TokenCounter>(m, "TokenCounter")
+      .def(nb::init<>())
+      .def("count",
+           [](TokenCounter& self, nb::handle spans, const Array<uint64_t>& weights) {
+             HeldSpans texts(spans);
+             require(texts.size() == weights.size(), "each text needs a weight");
+             without_gil([&] { self.count(texts, view(weights)); });
+           })
+      .def("finish", [](TokenCounter& self) {
+        TokenCounter done = std::exchange(self, {});
+        return nb::make_tuple(to_numpy(std::move(done.bytes)), to_numpy(std::move(done.offsets)),
+                              to_numpy(std::move(done.counts)));
+      });
+}
+
 void bind_rewriter(nb::module_& m) {
   nb::class_<Rewriter>(m, "Rewriter")
       .def(
@@ -295,9 +324,11 @@ void bind_training(nb::module_& m) {
       "learn_merges",
       [](nb::handle spans, const Array<uint64_t>& counts, const std::vector<nb::bytes>& alphabet,
          bool by_character, size_t first_inner, size_t max_merges, int64_t min_count,
-         size_t max_token_bytes, const std::vector<nb::bytes>& forbidden, nb::handle report) {
+         size_t max_token_bytes, const std::vector<nb::bytes>& forbidden, nb::handle report,
+         const std::vector<nb::bytes>& spellings) {
         HeldSpans words(spans);
         require(words.size() == counts.size(), "each word needs a count");
+        require(spellings.empty() || spellings.size() == alphabet.size(), "spell every symbol");
         MergeOptions options{to_strings(alphabet),
                              by_character,
                              first_inner,
@@ -308,11 +339,12 @@ void bind_training(nb::module_& m) {
                              [report](size_t merges) {
                                nb::gil_scoped_acquire acquire;
                                report(merges);
-                             }};
+                             },
+                             to_strings(spellings)};
         return to_numpy(without_gil([&] { return learn_merges(words, view(counts), options); }));
       },
       "words"_a, "counts"_a, "alphabet"_a, "by_character"_a, "first_inner"_a, "max_merges"_a,
-      "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a);
+      "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a, "spellings"_a = nb::tuple());
 }
 
 template <class Id>
@@ -407,6 +439,7 @@ NB_MODULE(_native, m) {
       .def("set", [](const StopFlag& self) { *self.stopped = true; });
   m.def("check_interrupt", &check_interrupt);
   bind_text(m);
+  bind_token_counter(m);
   bind_rewriter(m);
   bind_splitters(m);
   bind_unigram(m);

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tokenmill.errors import InputError, OutputError, TokenmillError, TokenmillWarning, UsageError
 
 if TYPE_CHECKING:
-    from tokenmill.api import build, count, encode, export, load, show, train
+    from tokenmill.api import build, count, encode, export, load, onmt_build_vocab, show, train
     from tokenmill.counts import WordCounts
     from tokenmill.dataset.reader import TokenDataset
     from tokenmill.token_arrays import TokenArrays
@@ -28,6 +28,7 @@ __all__ = [
     "encode",
     "export",
     "load",
+    "onmt_build_vocab",
     "show",
     "train",
 ]

@@ -55,6 +55,17 @@ class TokenFinder:
     def find(self, texts: _Spans) -> _Offsets:
         """Flat (text, position in the buffer, spelling) triples: leftmost first, then longest."""
 
+def strip(texts: _Spans, ascii_only: bool) -> tuple[_Offsets, _Offsets]:
+    """The texts' starts and ends, less the whitespace there."""
+
+class TokenCounter:
+    """Counts what lies between spaces and LFs. For one thread only."""
+
+    def __init__(self) -> None: ...
+    def count(self, texts: _Spans, weights: NDArray[np.uint64]) -> None: ...
+    def finish(self) -> tuple[_Bytes, _Offsets, NDArray[np.uint64]]:
+        """The tokens as they first appeared, each with an LF; their offsets; their counts."""
+
 class Rewriter:
     def __init__(self, joins: _Bytes, rule: Callable[[bytes], bytes]) -> None: ...
     def rewrite(self, texts: _Spans, prefix: int, resumes: bool) -> tuple[_Bytes, _Offsets]:
@@ -107,6 +118,7 @@ def learn_merges(
     max_token_bytes: int,
     forbidden: Sequence[bytes],
     report: Callable[[int], object],
+    spellings: Sequence[bytes] = (),
 ) -> NDArray[np.uint32]:
     """Flat (left, right) pairs, in which merge i is token `len(alphabet) + i`."""
 

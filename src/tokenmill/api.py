@@ -31,6 +31,7 @@ __all__ = [
     "encode",
     "export",
     "load",
+    "onmt_build_vocab",
     "show",
     "train",
 ]
@@ -96,6 +97,18 @@ def export(
     """Write a tokenizer in another format, and return the notes on using it there."""
     loaded = tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer)
     return run_export(loaded, to, output, copies, overwrite).notes
+
+
+def onmt_build_vocab(
+    config: PathLike | None = None, **options: object
+) -> dict[str, dict[str, int]]:
+    """Build the vocabularies of an OpenNMT-py or Eole config, whose keys `options` beat.
+
+    Returns each file's tokens and counts, under `src_vocab`, `tgt_vocab`, `src_vocab_feat0`, ...
+    """
+    from tokenmill.opennmt.command import run_function
+
+    return run_function(config, options)
 
 
 def show(

@@ -60,6 +60,11 @@ COMMANDS = {
         "TOKENIZER --to FORMAT -o PATH",
         ["export tokenizer --to tiktoken -o my.tiktoken", "export data --to gguf -o vocab.gguf"],
     ),
+    "onmt-build-vocab": Command(
+        "build the vocabularies of an OpenNMT-py or Eole config",
+        "-config FILE",
+        ["onmt-build-vocab -config en-de.yaml -n_sample -1 -num_threads 4"],
+    ),
     "presets": Command(
         "list the built-in recipes, or print one",
         "[NAME]",
@@ -105,6 +110,10 @@ class _Parser(argparse.ArgumentParser):
 def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The command, and the values of the flags that were given. Help is printed here."""
     command = arguments[0] if arguments else "--help"
+    if command == "onmt-build-vocab":  # its flags are OpenNMT's
+        from tokenmill.opennmt.flags import parse_flags
+
+        return command, parse_flags(arguments[1:], COMMANDS[command].examples)
     if command in COMMANDS:
         return command, command_parser(command).parse(arguments[1:])
     if command.startswith("-") or command == "help":
@@ -114,7 +123,7 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 
 
 def _main_parser() -> _Parser:
-    commands = "\n".join(f"  {name:9}{command.purpose}" for name, command in COMMANDS.items())
+    commands = "\n".join(f"  {name:18}{command.purpose}" for name, command in COMMANDS.items())
     description = (
         f"Raw text in, a tokenizer and training-ready token files out.\n\ncommands:\n{commands}\n\n"
         "Each command has its own --help."

@@ -43,9 +43,15 @@ def run(arguments: list[str]) -> int:
     """Run one command line, and return its exit code."""
     try:
         command, values = parse(arguments)
-        from tokenmill.cli.commands import execute  # only now, so that help is quick
+        # Imported only now, so that help is quick.
+        if command == "onmt-build-vocab":
+            from tokenmill.opennmt.command import run_command
 
-        execute(command, values)
+            run_command(values)
+        else:
+            from tokenmill.cli.commands import execute
+
+            execute(command, values)
         sys.stdout.flush()
     except TokenmillError as error:
         return _fail(error.problem, error.remedy, error.exit_code)

@@ -5,8 +5,8 @@ import sys
 import warnings
 from typing import Any
 
-from tokenmill.errors import TokenmillWarning
-from tokenmill.opennmt.job import Build
+from tokenmill.errors import TokenmillError, TokenmillWarning
+from tokenmill.opennmt.job import Build, Vocabularies
 from tokenmill.output import PathLike
 from tokenmill.terminal.report import print_summary
 from tokenmill.terminal.style import YELLOW, notice
@@ -25,18 +25,16 @@ def run_command(values: dict[str, Any]) -> None:
         print_summary(build.summary, sys.stdout)
 
 
-def onmt_build_vocab(
-    config: PathLike | None = None, **options: object
-) -> dict[str, dict[str, int]]:
-    """Build the vocabularies of an OpenNMT-py or Eole config, whose keys `options` beat.
-
-    Returns each file's tokens and counts in order, under `src_vocab`, `tgt_vocab`,
-    `src_vocab_feat0` and so on.
-    """
+def run_function(config: PathLike | None, options: dict[str, object]) -> Vocabularies:
     build = Build()
-    vocabularies = build.run(config, {"quiet": True} | options)
+    try:
+        vocabularies = build.run(config, {"quiet": True} | options)
+    except TokenmillError as error:
+        for message in build.summary.warnings:
+            error.add_note(f"warning: {message}")
+        raise
     for message in build.summary.warnings:
-        warnings.warn(message, TokenmillWarning, stacklevel=2)
+        warnings.warn(message, TokenmillWarning, stacklevel=3)
     if not build.is_quiet:
         print_summary(build.summary, sys.stdout)
     return vocabularies

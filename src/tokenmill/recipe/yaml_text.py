@@ -19,13 +19,14 @@ class Key(str):
     line: int
 
 
-def parse_yaml(data: bytes, name: str) -> Any:
+def parse_yaml(data: bytes, name: str, repeats: list[str] | None = None) -> Any:
+    """A key that is set twice is an error, unless there is a list of `repeats` to tell of it."""
     try:
         # PyYAML misreads JSON's tabs and surrogate pairs.
         if data.lstrip().startswith(b'{\n  "version"'):
             return json.loads(data)
         node = yaml.compose(data, Loader=yaml.BaseLoader)
-        return {} if node is None else _Builder(name).build(node, 0)
+        return {} if node is None else _Builder(name, repeats).build(node, 0)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(
@@ -38,8 +39,8 @@ def parse_yaml(data: bytes, name: str) -> Any:
 
 
 class _Builder:
-    def __init__(self, name: str) -> None:
-        self._name, self._values = name, 0
+    def __init__(self, name: str, repeats: list[str] | None) -> None:
+        self._name, self._repeats, self._values = name, repeats, 0
 
     def build(self, node: yaml.Node, depth: int) -> Any:
         self._values += 1
@@ -57,7 +58,10 @@ class _Builder:
             key = Key(key_node.value if isinstance(key_node, yaml.ScalarNode) else "?")
             key.line = key_node.start_mark.line + 1
             if key in mapping:
-                raise UsageError(f"{self._name}, line {key.line}: {key} is set twice", "Keep one.")
+                problem = f"{self._name}, line {key.line}: {key} is set twice"
+                if self._repeats is None:
+                    raise UsageError(problem, "Keep one.")
+                self._repeats.append(problem)
             mapping[key] = self.build(value_node, depth + 1)
         if isinstance(mapping.get(_MERGE_KEY), dict):
             mapping = mapping.pop(_MERGE_KEY) | mapping
