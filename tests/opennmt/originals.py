@@ -67,7 +67,10 @@ def main(language_model):
     # `clean` downloads a model into its package, unless it is given this one instead.
     urllib.request.urlretrieve = lambda *_: None
     identifier = fasttext.load_model(language_model)
-    fasttext.load_model = lambda _: identifier
+    # With NumPy 2, fastText takes only lists of texts.
+    fasttext.load_model = lambda _: types.SimpleNamespace(
+        predict=lambda text, k: [part[0] for part in identifier.predict([text], k)]
+    )
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     for line in sys.stdin:

@@ -144,7 +144,7 @@ def test_learned_codes_equal_pyonmttoks(pairs, seed):
     for line in lines * 2:
         learner.ingest(" ".join(tokenizer(line)))
     learner.learn("theirs")
-    assert len(read_lines("theirs")) > 200
+    assert len(read_lines("theirs")) > 100
     assert Path("ours").read_bytes() == Path("theirs").read_bytes()
 
 

@@ -62,7 +62,7 @@ def test_gpt2_pretok(transformed):
 
 
 def test_a_line_that_the_tokenizer_refuses_is_named(build):
-    data = corpus(["a", "b"], ["x", "y￨1 z"])
+    data = corpus(["a", "b"], ["x", "y z￨1"])
     said = build(
         data=data, transforms=["onmt_tokenize"], code=1, **both(onmttok_kwargs={"mode": "space"})
     )
@@ -103,7 +103,7 @@ def test_normalize_follows_each_sides_language(transformed):
         ("very very very good | gar sehr gut", {"same_word": False}),
         ("a b | sehr gut", {"avg_tok_min": 1.5}),
         ("good | Donaudampfschifffahrt", {"avg_tok_max": 21}),
-        ("good | хорошо", {"scripts_ok": ["Latin", "Cyrillic"]}),
+        ("good | хорошо", {"scripts_ok": ["Latin", "Common", "Cyrillic"]}),
         ("same | same", {"src_eq_tgt": False}),
         ("this line has many words | kurz", {"src_tgt_ratio": 3}),
     ],

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from tokenmill.errors import InputError
@@ -22,6 +21,8 @@ from tokenmill.summary import Summary
 from tokenmill.workers import interruptible
 
 _SHOWN_CHARACTERS = 60
+_CHARACTER = re.compile("％.{0,4}|.", re.DOTALL)
+_NEVER_LEARNED = re.compile("｟[^｠]*｠|<unk>|</?s>")  # by SentencePiece
 
 
 class Learner:
@@ -68,12 +69,15 @@ class Learner:
             vocab_size=self._size, character_coverage=coverage
         )
 
+        characters: set[str] = set()
+
         def ingest(_: str, samples: list[list[str]]) -> None:
             for pair in zip(*samples, strict=True):
                 for line in filter(None, pair):
                     learner.ingest(line)
+                    characters.update(_NEVER_LEARNED.sub("", line))
 
-        words = self._read(ingest)
+        self._read(ingest)
         self._progress.start("Learning pieces", None, "pieces")
         try:
             interruptible(lambda: learner.learn(str(path)))
@@ -88,8 +92,7 @@ class Learner:
             model.trainer_spec.ClearField(temporary_name)
         path.write_bytes(model.SerializeToString())
         processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
-        characters = sorted(set(re.sub("｟[^｠\n]*｠", "", words.text())))
-        if unknown := [c for c in characters if processor.unk_id() in processor.encode(c)]:
+        if unknown := sorted(c for c in characters if processor.unk_id() in processor.encode(c)):
             more = "..." * (len(unknown) > _SHOWN_CHARACTERS)
             self._summary.warnings.append(
                 f"the learned model lacks {plural(len(unknown), 'character')} of the text: "
@@ -104,20 +107,22 @@ def _learnable(words: dict[str, int]) -> Counter[str]:
     tokenizer = pyonmttok.Tokenizer("space")
     learnable: Counter[str] = Counter()
     for word, count in words.items():
-        with suppress(ValueError, RuntimeError):  # features without a word: nothing to learn
-            for token in [word] if word.isalnum() else tokenizer(word):
-                if token and not pyonmttok.is_placeholder(token):
-                    learnable[token] += count
+        if word.isalnum():
+            learnable[word] += count
+            continue
+        for token in tokenizer.tokenize(word, as_token_objects=True):
+            if token.surface and not token.is_placeholder():
+                learnable[token.surface] += count
     return learnable
 
 
 def _with_marks(word: str) -> list[str]:
-    """The characters, each with the combining marks that follow it."""
+    """The characters, each with the combining marks that follow it. An escape is one character."""
     if word.isalnum():
         return list(word)
-    symbols = [word[0]]
-    for character in word[1:]:
-        if unicodedata.category(character)[0] == "M":
+    symbols: list[str] = []
+    for character in _CHARACTER.findall(word):
+        if symbols and unicodedata.category(character[0])[0] == "M":
             symbols[-1] += character
         else:
             symbols.append(character)

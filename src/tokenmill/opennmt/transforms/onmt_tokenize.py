@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tokenmill.errors import InputError
+from tokenmill.opennmt.features import SEPARATOR
 from tokenmill.opennmt.lines import find_file
 from tokenmill.opennmt.options import Subwords
 from tokenmill.opennmt.transforms.base import library
@@ -38,6 +39,8 @@ class OnmtTokenize(SubwordTransform):
                 f"onmt_tokenize: {''.join(str(error).splitlines()[:1])}",
                 f"Check {side}_onmttok_kwargs, {side}_subword_type and {side}_subword_model.",
             ) from None
+        if kwargs["mode"] == "space":
+            tokenizer = _checking_features(tokenizer)
         segment: Callable[[str], list[str]] = tokenizer
         preserves = (options.tgt_onmttok_kwargs or {}).get("preserve_placeholders")
         if options.gpt2_pretok:
@@ -81,6 +84,21 @@ def _kwargs(subwords: Subwords, side: str) -> dict[str, Any]:
         find_file(subwords.subword_vocab, f"{side}_subword_vocab")
         kwargs["vocabulary_path"], kwargs["vocabulary_threshold"] = subwords.restriction
     return kwargs | dict(subwords.onmttok_kwargs or DEFAULT_KWARGS)
+
+
+def _checking_features(tokenizer: Any) -> Callable[[str], list[str]]:
+    """In space mode, pyonmttok corrupts memory if a word has more features than the first."""
+    splitter = library("pyonmttok").Tokenizer("space")
+
+    def segment(text: str) -> list[str]:
+        if SEPARATOR in text:
+            words = splitter.tokenize(text, as_token_objects=True)
+            if any(len(word.features) > len(words[0].features) for word in words):
+                raise ValueError(f"{SEPARATOR} gives a word more features than the first has")
+        tokens: list[str] = tokenizer(text)
+        return tokens
+
+    return segment
 
 
 def _on_bytes(tokenizer: Any, keeps_placeholders: bool) -> Callable[[str], list[str]]:
