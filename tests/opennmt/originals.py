@@ -4,13 +4,17 @@ One process serves them all, because importing torch takes seconds.
 """
 
 import json
+import multiprocessing.pool
 import os
+import signal
 import sys
 import traceback
 import types
 import urllib.request
 
 import fasttext
+
+SECONDS_PER_JOB = 120
 
 
 def opennmt(config):
@@ -63,7 +67,19 @@ def option_names(_):
     ]
 
 
+def leave_pool(pool, error, *_):
+    """A worker that is killed may not have sent its last sample, and then the builder hangs."""
+    pool.terminate() if error else pool.close()
+    pool.join()
+
+
+def give_up(*_):
+    raise TimeoutError
+
+
 def main(language_model):
+    multiprocessing.pool.Pool.__exit__ = leave_pool
+    signal.signal(signal.SIGALRM, give_up)
     # `clean` downloads a model into its package, unless it is given this one instead.
     urllib.request.urlretrieve = lambda *_: None
     identifier = fasttext.load_model(language_model)
@@ -76,10 +92,12 @@ def main(language_model):
     for line in sys.stdin:
         job, folder, argument = json.loads(line)
         os.chdir(folder)
+        signal.alarm(SECONDS_PER_JOB)
         try:
             answer = {"result": globals()[job](argument)}
         except (Exception, SystemExit):
             answer = {"error": traceback.format_exc()}
+        signal.alarm(0)
         print(json.dumps(answer), file=answers, flush=True)
 
 

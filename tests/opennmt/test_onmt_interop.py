@@ -22,7 +22,7 @@ from material import (
     write_lines,
 )
 
-from samples import files_in, write
+from samples import files_in
 from tokenmill.opennmt.flags import parse_flags
 from tokenmill.opennmt.keys import unused_keys
 from tokenmill.opennmt.options import CORPUS_SETTINGS, FLAGS
@@ -61,7 +61,7 @@ def resources(tmp_path_factory, text, tokenizer):
     ruler = pipeline.add_pipe("attribute_ruler")
     for word in {token.text for line in sources + targets for token in pipeline.tokenizer(line)}:
         ruler.add([[{"ORTH": word}]], {"LEMMA": word.lower().removesuffix("s") or word})
-    pipeline.to_disk(folder / "spacy")
+    pipeline.to_disk(folder / "lemmas")
     return folder
 
 
@@ -111,48 +111,71 @@ TAGS = {
 }
 LEARN = {"learn_subwords": True, "learn_subwords_size": 300, **both(subword_model="out/model")}
 FEATURES = {"n_src_feats": 2, "src_feats_defaults": "X￨Y"}
+CODES, PIECES = both(subword_model="codes"), both(subword_model="sp.model")
+TERMS = {"termbase_path": "terms", **both(spacy_language_model="lemmas")}
+CASE = JOINERS | {"case_markup": True}
+REGIONS = CASE | {"soft_case_regions": True}
+SPACERS = {"mode": "conservative", "spacer_annotate": True}
+LANGUAGES = {"src_lang": "en", "tgt_lang": "fr"}
+MORE_RULES = {"penn": False, "pre_replace_unicode_punct": True, "post_remove_control_chars": True}
 # Transforms, options, and the corpus's settings.
 CASES = {
     "plain": ("", {"n_sample": 77}, {}),
-    "language model": ("", {"share_vocab": True}, {"path_tgt": None}),
-    "sentencepiece": ("sentencepiece filtertoolong", both(subword_model="sp.model", seq_length=40), {}),
-    "bpe": ("bpe", both(subword_model="codes"), {}),
-    "restricted bpe": ("bpe", both(subword_model="codes") | RESTRICTED, {}),
+    "sentencepiece": ("sentencepiece filtertoolong", PIECES | both(seq_length=40), {}),
+    "bpe": ("bpe", CODES, {}),
+    "restricted bpe": ("bpe", CODES | RESTRICTED, {}),
     "joiners": ("onmt_tokenize", onmt("bpe", **JOINERS), {}),
     "restricted joiners": ("onmt_tokenize", onmt("bpe", **JOINERS) | RESTRICTED, {}),
-    "case markup": ("onmt_tokenize", onmt("bpe", **JOINERS, case_markup=True, segment_numbers=True), {}),
-    "case regions": ("onmt_tokenize", onmt(**JOINERS, case_markup=True, soft_case_regions=True), {}),
-    "spacers": ("onmt_tokenize", onmt("bpe", mode="conservative", spacer_annotate=True), {}),
+    "case markup": ("onmt_tokenize", onmt("bpe", **CASE, segment_numbers=True), {}),
+    "case regions": ("onmt_tokenize", onmt(**REGIONS), {}),
+    "spacers": ("onmt_tokenize", onmt("bpe", **SPACERS), {}),
     "pieces": ("onmt_tokenize", onmt("sentencepiece", mode="none"), {}),
     "pieces of words": ("onmt_tokenize", onmt("sentencepiece", **JOINERS), {}),
     "bytes": ("onmt_tokenize", onmt("bpe", mode="none") | {"gpt2_pretok": True}, {}),
-    "affixes": ("prefix suffix onmt_tokenize", onmt(**JOINERS, preserve_placeholders=True), TAGS),
-    "normalize": ("normalize", {}, {"src_lang": "en", "tgt_lang": "fr"}),
-    "normalize more": ("normalize", {}, {"penn": False, "pre_replace_unicode_punct": True, "post_remove_control_chars": True}),
+    "affixes last": ("onmt_tokenize prefix suffix", onmt(**JOINERS), TAGS),
+    "normalize": ("normalize", {}, LANGUAGES),
+    "normalize more": ("normalize", {}, {"src_lang": "de", "tgt_lang": "cs"} | MORE_RULES),
     "clean": ("clean", {}, {"src_tgt_ratio": 1.5, "avg_tok_min": 5}),
-    "clean by script": ("clean", {}, {"scripts_ok": [], "scripts_nok": ["Han"], "same_char": False}),
+    "scripts": ("clean", {}, {"scripts_ok": [], "scripts_nok": ["Han"], "same_char": False}),
     "uppercase": ("uppercase", {"upper_corpus_ratio": 1}, {}),
-    "fuzzymatch": ("fuzzymatch", {"tm_path": "tm", "fuzzy_threshold": 60}, {}),
-    "mask": ("insert_mask_before_placeholder sentencepiece", {"response_patterns": [", ", "ta"], **both(subword_model="sp.model")}, {}),
+    "mask": (
+        "insert_mask_before_placeholder sentencepiece",
+        PIECES | {"response_patterns": [", ", "ta"]},
+        {},
+    ),
     "docify": ("onmt_tokenize docify", onmt(**JOINERS), {}),
-}  # fmt: skip
+}
+# Eole lacks these, or fails on them.
 ONLY_OPENNMT = {
+    "language model": ("", {"share_vocab": True}, {"path_tgt": None}),
     "skipped": ("switchout bart", {}, {}),
+    "affixes": ("prefix suffix onmt_tokenize", onmt(**JOINERS, preserve_placeholders=True), TAGS),
+    "no language": ("normalize", {}, {}),
     "langid": ("clean", {}, {"langid": ["en"]}),
-    "terminology": ("terminology", {"termbase_path": "terms", **both(spacy_language_model="spacy")}, {}),
-    "fuzzy terms": ("fuzzymatch terminology", {"tm_path": "tm", "termbase_path": "terms", **both(spacy_language_model="spacy")}, {}),
-    "one-sided prefix": ("prefix filtertoolong bpe", both(subword_model="codes", seq_length=9), {"src_prefix": "x"}),
-    "learn bpe": ("onmt_tokenize filtertoolong", onmt("bpe", **JOINERS, case_markup=True) | LEARN | both(seq_length=30), {}),
+    "fuzzymatch": ("fuzzymatch", {"tm_path": "tm", "fuzzy_threshold": 60}, {}),
+    "terminology": ("terminology", TERMS, {}),
+    "fuzzy terms": ("fuzzymatch terminology", TERMS | {"tm_path": "tm"}, {}),
+    "one prefix": ("prefix filtertoolong bpe", CODES | both(seq_length=9), {"src_prefix": "x"}),
+    "learn bpe": (
+        "onmt_tokenize filtertoolong",
+        onmt("bpe", **CASE) | LEARN | both(seq_length=30),
+        {},
+    ),
     "learn pieces": ("prefix onmt_tokenize", onmt("sentencepiece", mode="none") | LEARN, TAGS),
-    "features": ("onmt_tokenize inferfeats", onmt("bpe", **JOINERS, case_markup=True) | FEATURES, {}),
-    "features in regions": ("onmt_tokenize inferfeats", onmt("bpe", **JOINERS, case_markup=True, soft_case_regions=True) | FEATURES, {}),
-    "features by spacers": ("sentencepiece inferfeats", both(subword_model="sp.model") | FEATURES | {"reversible_tokenization": "spacer"}, {}),
-}  # fmt: skip
+    "features": ("onmt_tokenize inferfeats", onmt("bpe", **CASE) | FEATURES, {}),
+    "features in regions": ("onmt_tokenize inferfeats", onmt("bpe", **REGIONS) | FEATURES, {}),
+    "features by spacers": (
+        "onmt_tokenize inferfeats",
+        onmt("bpe", **SPACERS) | FEATURES | {"reversible_tokenization": "spacer"},
+        {},
+    ),
+}
+MAPPED = {"mapped_tokens": [["WiFi", "｟tag｠"], ["the", "｟x｠"]]}
 ONLY_EOLE = {
-    "filtertooshort": ("bpe filtertooshort", both(subword_model="codes", seq_length=15), {}),
+    "filtertooshort": ("bpe filtertooshort", CODES | both(seq_length=15), {}),
     "huggingface": ("huggingface_tokenize", {"path": "hf/tokenizer.json"}, {}),
-    "mapped tokens": ("onmt_tokenize", onmt("sentencepiece", mode="none") | {"mapped_tokens": [["WiFi", "｟tag｠"], ["the", "｟x｠"]]}, {}),
-}  # fmt: skip
+    "mapped tokens": ("onmt_tokenize", onmt("sentencepiece", mode="none") | MAPPED, {}),
+}
 
 
 def with_features(lines):
@@ -187,6 +210,10 @@ def less_defects(files):
     return files
 
 
+def lines_of(content):
+    return content.decode().split("\n") if isinstance(content, bytes) else content
+
+
 def compare(build, original, program, keys):
     write_config(**keys)
     Path("out").mkdir()
@@ -197,7 +224,9 @@ def compare(build, original, program, keys):
     ours = files_in("out")
     if "model" in ours:
         ours |= less_defects({"model": ours["model"]})
-    assert ours == theirs
+    assert ours.keys() == theirs.keys()
+    for name in sorted(ours):
+        assert lines_of(ours[name]) == lines_of(theirs[name]), name
     if keys.get("dump_samples"):  # without, the shortcuts are taken
         build(**keys | {"dump_samples": False})
         assert all(
@@ -243,7 +272,6 @@ def test_opennmt_reads_our_saved_config(build, original, data):
     build("-save_config", "saved.yaml", data=data, transforms=["onmt_tokenize"], **onmt(**JOINERS))
     original("opennmt", "saved.yaml")
     theirs = files_in("out")
-    write("config.yaml", Path("saved.yaml").read_bytes())
     build(data=data, transforms=["onmt_tokenize"], **onmt(**JOINERS))
     assert files_in("out") == theirs
 

@@ -64,8 +64,8 @@ class Config:
         }
         values = defaults | self.given
         for name in values.keys() & FLAGS.keys():
-            if FLAGS[name].type is not Any:
-                values[name] = FLAGS[name].convert(values[name])
+            if name != "data":
+                values |= _converted({name: values[name]})
         values = _plain({name: values[name] for name in sorted(values) if name != "save_config"})
         if not (self.options.eole or isinstance(values["data"], str)):
             values["data"] = format_yaml(values["data"])
