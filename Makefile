@@ -20,6 +20,8 @@ test: .venv/tools
 # Readers too heavy for `make test`: torch, and llama.cpp from conda-forge if it is not on the PATH.
 test-interop: .venv/tools
 	$(BIN)/pip install --quiet $(TORCH)
+	$(BIN)/pip install --quiet fasttext-wheel spacy
+	PYTHON='$(PYTHON)' TORCH='$(TORCH)' scripts/install_opennmt.sh
 	command -v llama-tokenize || test -x .venvs/llama/bin/llama-tokenize || \
 		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/llama --channel conda-forge llama.cpp
 	PATH="$$PATH:$(CURDIR)/.venvs/llama/bin" $(BIN)/pytest -q -m interop
