@@ -249,6 +249,8 @@ def test_eole_writes_the_same(build, original, text, resources, name):
     from tokenmill.opennmt.options import SETTINGS
     from tokenmill.opennmt.transforms import TRANSFORMS
 
+    # Eole would write a token with a space inside, and could not read that back.
+    text = [[line.replace("｟two words｠", "｟two｠") for line in side] for side in text]
     keys = prepare((CASES | ONLY_EOLE)[name], text, resources)
     keys["transforms_configs"] = {}
     for transform in keys.get("transforms", []):

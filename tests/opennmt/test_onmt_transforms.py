@@ -156,6 +156,10 @@ def test_terminology(transformed, monkeypatch):
     found = transformed("terminology", lines, **keys)
     assert found == [f"the {term}, the dogs. | le chats, le chiens", lines[1]]
     assert " chien " in transformed("terminology", lines, term_example_ratio=0.5, **keys)[0]
+    write("terms", "black cat\tchat noir\n")
+    term = "｟src_term_start｠ Black cats ｟tgt_term_start｠ chat noir ｟tgt_term_end｠"
+    found = transformed("terminology", ["Black cats are not rare | chats noirs"], **keys)
+    assert found == [f"{term} are not rare | chats noirs"]
 
 
 def test_inlinetags_mark_whole_words_on_both_sides(transformed):

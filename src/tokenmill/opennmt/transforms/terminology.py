@@ -43,11 +43,9 @@ class Terminology(Edit):
         document = self._src(source.strip())
         words = [token.text for token in document]
         found = self._find(document, _lemmatized(self._tgt(" ".join(example.tgt or []))))
-        if any(last > first for first, last, _ in found):
-            return  # training leaves a line alone if a term of several words matches
-        for index, _, translation in found:
-            parts = options.src_term_stoken, words[index], options.tgt_term_stoken, translation
-            words[index] = " ".join([*parts, options.tgt_term_etoken])
+        for first, last, translation in reversed(found):
+            term = [options.src_term_stoken, *words[first : last + 1], options.tgt_term_stoken]
+            words[first : last + 1] = [*term, translation, options.tgt_term_etoken]
         if found and appended:
             words += [options.term_source_delimiter, appended[0].strip()]
         example.set_source(_SPACE_BEFORE_PUNCTUATION.sub("", " ".join(words)).split(" "))
