@@ -2,7 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <stdexcept>
+#include <bit>
+#include <cstring>
 #include <vector>
 
 #include "common.h"
@@ -20,39 +21,64 @@ class TokenCounter {
 
   void count(const Spans& texts, std::span<const uint64_t> weights) {
     for (size_t i = 0, step = 0; i < texts.size(); ++i) {
-      Text text = texts[i];
-      for (auto start = text.begin(); start != text.end();) {
-        auto end = std::find_if(start, text.end(), [](uint8_t b) { return b == ' ' || b == '\n'; });
-        if (end != start) counts[index_of({start, end})] += weights[i];
-        start = end + (end != text.end());
+      const uint8_t *start = texts[i].data(), *end = start + texts[i].size();
+      while (start < end) {
+        uint64_t head = 0;
+        if (texts.limit() - start >= 8) [[likely]] {
+          head = load64(start);
+        } else {
+          std::memcpy(&head, start, texts.limit() - start);
+        }
+        size_t size = std::min<size_t>(bytes_before_gap(head), end - start);
+        uint64_t key;
+        if (size < 8) {
+          key = (head & ((uint64_t{1} << 8 * size) - 1)) | uint64_t{size} << 56;
+        } else {
+          while (start + size < end && start[size] != ' ' && start[size] != '\n') ++size;
+          key = hash_text({start, size}) | kLong;
+        }
+        if (size) counts[index_of({start, size}, key)] += weights[i];
+        start += size + (start + size < end);
         check_interrupt_at(++step);
       }
     }
   }
 
  private:
+  // A token of up to 7 bytes is its own key, with its size. A longer one's is a marked hash.
+  static constexpr uint64_t kLong = uint64_t{1} << 63;
+
   struct Slot {
-    uint32_t hash = 0;
-    uint32_t number = 0;  // the token's index, plus one
+    uint64_t key = 0;
+    size_t index = 0;
   };
+
+  // The bytes of `head` before its first space or LF.
+  static size_t bytes_before_gap(uint64_t head) {
+    constexpr uint64_t kEach = 0x0101010101010101;
+    auto zeros = [](uint64_t bytes) { return (bytes - kEach) & ~bytes & kEach * 0x80; };
+    return std::countr_zero(zeros(head ^ kEach * ' ') | zeros(head ^ kEach * '\n')) / 8;
+  }
 
   Text token(size_t index) const {
     return {bytes.data() + offsets[index], bytes.data() + offsets[index + 1] - 1};
   }
 
-  size_t index_of(Text wanted) {
-    uint32_t hash = hash_text(wanted);
-    size_t mask = slots_.size() - 1, at = hash & mask;
-    for (; slots_[at].number; at = (at + 1) & mask) {
-      size_t index = slots_[at].number - 1;
-      if (slots_[at].hash == hash && std::ranges::equal(token(index), wanted)) return index;
+  size_t home_of(uint64_t key) const { return mix(key, 0) & (slots_.size() - 1); }
+  size_t after(size_t at) const { return (at + 1) & (slots_.size() - 1); }
+
+  size_t index_of(Text wanted, uint64_t key) {
+    size_t at = home_of(key);
+    for (; slots_[at].key; at = after(at)) {
+      if (slots_[at].key != key) continue;
+      size_t index = slots_[at].index;
+      if (key < kLong || std::ranges::equal(token(index), wanted)) return index;
     }
-    if (counts.size() >= INT32_MAX) throw std::domain_error("there are over 2^31 distinct tokens");
+    slots_[at] = {key, counts.size()};
     bytes.insert(bytes.end(), wanted.begin(), wanted.end());
     bytes.push_back('\n');
     offsets.push_back(bytes.size());
     counts.push_back(0);
-    slots_[at] = {hash, uint32_t(counts.size())};
     if (counts.size() * 2 > slots_.size()) grow();
     return counts.size() - 1;
   }
@@ -60,11 +86,10 @@ class TokenCounter {
   void grow() {
     std::vector<Slot> old(slots_.size() * 2);
     old.swap(slots_);
-    size_t mask = slots_.size() - 1;
     for (Slot slot : old) {
-      if (!slot.number) continue;
-      size_t at = slot.hash & mask;
-      while (slots_[at].number) at = (at + 1) & mask;
+      if (!slot.key) continue;
+      size_t at = home_of(slot.key);
+      while (slots_[at].key) at = after(at);
       slots_[at] = slot;
     }
   }

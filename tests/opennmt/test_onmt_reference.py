@@ -11,9 +11,10 @@ from tokenmill.corpus import reader
 SAME_BYTES = """bpe_onmt_tokenize bpe_subword_nmt clean dump_samples learn_bpe learn_sentencepiece
     n_sample onmt_tokenize_case_markup plain prefix_suffix sentencepiece share_vocab source_features
     uppercase""".split()  # noqa: SIM905
+WORKERS = [2, *(pytest.param(count, marks=pytest.mark.interop) for count in (1, 5))]
 
 
-@pytest.fixture(params=[1, 2, 5], ids="{} workers".format)
+@pytest.fixture(params=WORKERS, ids="{} workers".format)
 def run_case(request, reference_data, cli, monkeypatch):
     """Run a case beside a link to its data, and return its expected files' folder."""
     cases = reference_data / "opennmt"
