@@ -23,7 +23,10 @@ nanobind_add_module(_native NOMINSIZE
   native/word_counter.cpp
 )
 target_compile_features(_native PRIVATE cxx_std_20)
-target_compile_options(_native PRIVATE -Wall -Wextra)
 # Fused multiply-adds round differently, and results must not depend on the CPU.
-target_compile_options(_native PRIVATE -ffp-contract=off)
+if(MSVC)  # clang-cl; Microsoft's own compiler has no 128-bit integers
+  target_compile_options(_native PRIVATE /EHsc /clang:-ffp-contract=off)
+else()
+  target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
+endif()
 install(TARGETS _native LIBRARY DESTINATION tokenmill)

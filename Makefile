@@ -20,18 +20,18 @@ test: .venv/tools
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
-# Readers too heavy for `make test`: torch, llama.cpp from conda-forge if it is not on the PATH, and
-# the system's Chromium, which Playwright only drives.
-test-interop: .venv/tools
-	@command -v chromium || { echo 'Install Chromium first: apt-get install chromium'; exit 1; }
-	$(BIN)/pip install --quiet $(TORCH) playwright
-# Readers too heavy for `make test`: torch, and llama.cpp from conda-forge if it is not on the PATH.
+# What is too heavy for `make test`: torch and the trainers' readers, OpenNMT, llama.cpp, an S3
+# server, and the system's Chromium, which Playwright only drives.
 test-interop: .venv/tools .venvs/olmo/ready
-	$(BIN)/pip install --quiet $(TORCH) datatrove==0.10.1 trl==1.20.0
+	@command -v chromium || { echo 'Install Chromium first: apt-get install chromium'; exit 1; }
+	$(BIN)/pip install --quiet $(TORCH) datatrove==0.10.1 trl==1.20.0 fasttext-wheel spacy playwright s3fs
 	$(BIN)/pip install --quiet --no-deps megatron-core==0.16.1
+	PYTHON='$(PYTHON)' TORCH='$(TORCH)' scripts/install_opennmt.sh
+	command -v weed || test -x .venvs/s3/bin/weed || \
+		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/s3 --channel conda-forge seaweedfs
 	command -v llama-tokenize || test -x .venvs/llama/bin/llama-tokenize || \
 		micromamba create --quiet --yes --prefix $(CURDIR)/.venvs/llama --channel conda-forge llama.cpp
-	PATH="$$PATH:$(CURDIR)/.venvs/llama/bin" $(BIN)/pytest -q -m interop
+	PATH="$$PATH:$(CURDIR)/.venvs/llama/bin:$(CURDIR)/.venvs/s3/bin" $(BIN)/pytest -q -m interop
 
 # The tests of the native core, with the core built for each sanitizer in turn.
 sanitize: .venv/tools

@@ -110,9 +110,11 @@ void splitting(uint8_t choice, Text text) {
     return table;
   }();
   static const ClassSplitter by_class(Text(kind_table(), kInvalid + 1));
-  static const TrailingSplitter trailing(letters);
+  static const TrailingSplitter portable((vectors_allowed = false, letters));
+  static const TrailingSplitter trailing((vectors_allowed = true, letters));
   check_cuts(by_class, text);
   check_cuts(trailing, text);
+  require(words_of(trailing, text) == words_of(portable, text), "words with their spaces");
   static Rewriter doubling(letters,
                            [](Text cluster) { return std::string(2 * cluster.size(), 'x'); });
   std::string out;
@@ -168,7 +170,7 @@ void training_and_encoding(uint8_t choice, Text text) {
   std::span offsets(counted.offsets);
   Spans words{counted.bytes, offsets.first(counted.counts.size()), offsets.subspan(1)};
   rank_words(words, counted.counts);
-  MergeOptions options{tokens, false, false, 256, 4u * (choice >> 4), 1, 0, {}, [](size_t) {}};
+  MergeOptions options{tokens, false, false, 256, 4u * (choice >> 4), 1, 0, {}, [](size_t) {}, {}};
   Ids pairs = learn_merges(words, counted.counts, options), merges, expected;
   for (size_t i = 0; i < pairs.size(); i += 2) {
     merges.insert(merges.end(), {pairs[i], pairs[i + 1], uint32_t(tokens.size())});

@@ -22,6 +22,7 @@ SOURCE = os.path.dirname(targets.tokenmill.__file__)
 
 def instrument(name):
     """Atheris's import hook does not see an editable install, so this goes by what is loaded."""
+    targets.attempt(name, b"")
     for _ in range(50):
         with suppress(Exception):
             targets.attempt(name, random.randbytes(80))

@@ -123,6 +123,7 @@ def inputs(choices):
 
 @cache
 def _tokenizers():
+    shutil.rmtree("made", ignore_errors=True)
     for model in ["bpe", "char-bpe", "wordpiece", "unigram", "word", "char"]:
         extra = {"byte_fallback": True} if model in ("char-bpe", "unigram") else {}
         tokenmill.train(None, f"made/{model}", texts=TEXTS, model=model, vocab_size=320, **extra)

@@ -1,10 +1,13 @@
 // Memory for large tables, and a pool of per-thread working state.
 #pragma once
 
+#ifndef _WIN32
 #include <pthread.h>
 #include <sys/mman.h>
+#endif
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -13,6 +16,31 @@
 
 namespace tokenmill {
 
+constexpr size_t kHugePage = 2 << 20;
+
+#ifdef _WIN32
+inline void* zeroed_pages(size_t bytes, bool) {
+  return std::memset(operator new(bytes, std::align_val_t{64}), 0, bytes);
+}
+inline void release_pages(void* pages, size_t) { operator delete(pages, std::align_val_t{64}); }
+#else
+inline void* zeroed_pages(size_t bytes, bool huge) {
+  size_t spare = huge ? kHugePage : 0;
+  void* pages = mmap(nullptr, bytes + spare, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  if (!huge) return pages;
+  size_t skipped = -reinterpret_cast<uintptr_t>(pages) % kHugePage;
+  char* start = static_cast<char*>(pages) + skipped;
+  if (skipped) munmap(pages, skipped);
+  munmap(start + bytes, spare - skipped);
+#ifdef MADV_HUGEPAGE
+  madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+  return start;
+}
+inline void release_pages(void* pages, size_t bytes) { munmap(pages, bytes); }
+#endif
+
 // A zeroed array straight from the system, in huge pages where there are any: tables that are
 // probed at random would otherwise spend most of their time on address translation.
 template <class T, size_t kHugeFrom = 1 << 20>
@@ -20,18 +48,7 @@ class Table {
  public:
   Table() = default;
   explicit Table(size_t size) : size_(size) {
-    size_t spare = is_huge() ? kHugePage : 0;
-    void* pages =
-        mmap(nullptr, bytes() + spare, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-    if (pages == MAP_FAILED) throw std::bad_alloc();
-    size_t skipped = spare ? -reinterpret_cast<uintptr_t>(pages) % kHugePage : 0;
-    char* start = static_cast<char*>(pages) + skipped;
-    if (skipped) munmap(pages, skipped);
-    if (spare) munmap(start + bytes(), spare - skipped);
-#ifdef MADV_HUGEPAGE
-    if (spare) madvise(start, bytes(), MADV_HUGEPAGE);
-#endif
-    data_ = reinterpret_cast<T*>(start);
+    data_ = static_cast<T*>(zeroed_pages(bytes(), is_huge()));
   }
   Table(Table&& other) noexcept { *this = std::move(other); }
   Table& operator=(Table&& other) noexcept {
@@ -40,7 +57,7 @@ class Table {
     return *this;
   }
   ~Table() {
-    if (data_) munmap(data_, bytes());
+    if (data_) release_pages(data_, bytes());
   }
 
   size_t bytes() const {
@@ -53,8 +70,6 @@ class Table {
   T& operator[](size_t i) const { return data_[i]; }
 
  private:
-  static constexpr size_t kHugePage = 2 << 20;
-
   bool is_huge() const { return size_ * sizeof(T) >= kHugeFrom; }
 
   T* data_ = nullptr;
@@ -63,8 +78,10 @@ class Table {
 
 // One lock for all pools. A fork waits for it, so that the child never finds it held.
 inline std::mutex pool_mutex;
+#ifndef _WIN32
 inline const int pools_survive_forks = pthread_atfork(
     [] { pool_mutex.lock(); }, [] { pool_mutex.unlock(); }, [] { pool_mutex.unlock(); });
+#endif
 
 // Lends each concurrent caller a T of its own, and keeps them warm between calls.
 // A loan that an exception cuts short is never given back, so no half-updated T is reused.

@@ -14,8 +14,8 @@ namespace tokenmill {
 class TrailingSplitter final : public Splitter {
  public:
   // Takes whether each code point, and kInvalid, is a letter.
-  TrailingSplitter(Text letters, bool vectors)
-      : letters_(letters.begin(), letters.end()), vectors_(vectors && cpu_has_vectors()) {
+  explicit TrailingSplitter(Text letters)
+      : letters_(letters.begin(), letters.end()), vectors_(use_vectors()) {
     if (letters.size() != kInvalid + 1) throw std::invalid_argument("a table has a wrong size");
   }
 

@@ -7,10 +7,10 @@
 
 #include "common.h"
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(_WIN32)
 #include <immintrin.h>
 #define TOKENMILL_VECTOR [[gnu::target("avx2,bmi,bmi2,lzcnt,popcnt")]]
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(_WIN32)
 #include <arm_neon.h>
 #define TOKENMILL_VECTOR
 #endif
@@ -19,7 +19,7 @@ namespace tokenmill {
 
 constexpr size_t kWindow = 64;
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(_WIN32)
 
 inline bool cpu_has_vectors() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
@@ -56,7 +56,7 @@ class Window {
   __m256i low_, high_;
 };
 
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(_WIN32)
 
 inline bool cpu_has_vectors() { return true; }
 

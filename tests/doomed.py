@@ -8,7 +8,6 @@ import signal
 import sys
 from itertools import count
 
-from tokenmill.cli import commands  # noqa: F401  # so that no import counts as a step
 from tokenmill.cli.process import run
 from tokenmill.corpus import reader
 from tokenmill.dataset import hashing, recorder, shuffle

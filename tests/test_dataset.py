@@ -9,8 +9,7 @@ import xxhash
 import tokenmill
 import twins
 from samples import files_in, json_lines, write
-from tokenmill import InputError, TokenDataset, UsageError
-from tokenmill import _native
+from tokenmill import InputError, TokenDataset, UsageError, _native
 from tokenmill.corpus import reader
 from tokenmill.dataset import hashing, parts, recorder
 

@@ -83,7 +83,9 @@ def test_json_escapes_at_every_place_in_a_window(either_path):
     texts = ["x" * shift + end * 2 + "y" * 70 + end for shift in range(131) for end in ends]
     for escaped in (False, True):
         lines = [json.dumps({"text": text, "after": 1}, ensure_ascii=escaped) for text in texts]
-        states, _, *found = _native.read_json_fields(Spans.of([*map(str.encode, lines)]), ["text"], 9)
+        states, _, *found = _native.read_json_fields(
+            Spans.of([*map(str.encode, lines)]), ["text"], 9
+        )
         assert not states.any() and [text.decode() for text in Spans(*found)] == texts
     broken = [b'{"text": "' + b"x" * shift + b"\t" + b"y" * 70 + b'"}' for shift in range(70)]
     assert _native.read_json_fields(Spans.of(broken), ["text"], 9)[0].all()

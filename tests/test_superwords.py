@@ -51,7 +51,11 @@ def test_superwords_equal_their_twin(documents, limit):
 def test_tokenizers_runs_the_file_with_our_ids(documents, pattern):
     options = {"texts": documents, "vocab_size": 1600, "pattern": pattern}
     tokenmill.train(**options, superwords=200, output="out")
-    ours, theirs, rng = tokenmill.load("out"), oracle.encoder("out/tokenizer.json"), random.Random(0)
+    ours, theirs, rng = (
+        tokenmill.load("out"),
+        oracle.encoder("out/tokenizer.json"),
+        random.Random(0),
+    )
     tricky = [random_text(rng, ASCII_PARTS + OTHER_PARTS, 40) for _ in range(200)]
     for text in [*documents[:50], *prose(10, seed=1), *tricky]:
         assert (ids := ours.encode(text)) == theirs(text)

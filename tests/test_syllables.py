@@ -91,9 +91,7 @@ def test_more_words_than_are_remembered(trained, monkeypatch):
         assert tokenizer.encode(text) == [twin.row_of(t, vocab) for t in twin.tokens_of(text)]
 
 
-@pytest.mark.parametrize("portable", ["", "1"])
-def test_the_splitter_equals_its_regex(portable, monkeypatch):
-    monkeypatch.setenv("TOKENMILL_PORTABLE", portable)
+def test_the_splitter_equals_its_regex(either_path):
     rng, splitter = random.Random(2), PATTERNS["syllables"].splitter()
     for parts in [ASCII_PARTS, ASCII_PARTS + OTHER_PARTS] * 300:
         text = random_text(rng, parts, rng.randint(1, 400))

@@ -77,7 +77,7 @@ def test_a_stopped_run_is_finished_or_cleared_away(options, url, stopped, tokeni
 
 
 def test_another_machine_keeps_off(url, stopped, tokenizer, monkeypatch):
-    monkeypatch.setattr("socket.gethostname", lambda: "another")
+    monkeypatch.setattr("platform.node", lambda: "another")
     with pytest.raises(OutputError, match="another run is writing"):
         tokenmill.encode("in.jsonl", tokenizer, url, shard_tokens=2000)
     for output in ("here", url):

@@ -38,6 +38,7 @@ __all__ = [
     "export",
     "extend",
     "load",
+    "onmt_build_vocab",
     "prune",
     "report",
     "show",
@@ -157,6 +158,18 @@ def verify(folder: PathLike) -> None:
     """Check a data set's files. An InputError names each that is damaged."""
     for message in run_verify(folder, Progress()).warnings:
         warnings.warn(message, TokenmillWarning, stacklevel=2)
+
+
+def onmt_build_vocab(
+    config: PathLike | None = None, **options: object
+) -> dict[str, dict[str, int]]:
+    """Build the vocabularies of an OpenNMT-py or Eole config, whose keys `options` beat.
+
+    Returns each file's tokens and counts, under `src_vocab`, `tgt_vocab`, `src_vocab_feat0`, ...
+    """
+    from tokenmill.opennmt.command import run_function
+
+    return run_function(config, options)
 
 
 def show(

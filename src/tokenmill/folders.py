@@ -1,7 +1,6 @@
 """Folders that jobs write to and read back: on a disk, or at any URL that fsspec knows."""
 
 import atexit
-import errno
 import os
 import re
 import shutil
@@ -19,6 +18,7 @@ import numpy as np
 from tokenmill.errors import InputError, OutputError, TokenmillError, UsageError
 from tokenmill.lazy_arrays import Array, LazyArray
 from tokenmill.retry import PassingError, retrying
+from tokenmill.system import sync
 
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -89,17 +89,6 @@ def folder_at(path: PathLike) -> Folder:
         if is_url(path)
         else LocalFolder(Path(path).expanduser())
     )
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
-            raise
-    finally:
-        os.close(descriptor)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """The memory that a job may use, and each part's share of it."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
+
+from tokenmill.system import physical_memory
 
 _RESERVED_BYTES = 100 << 20  # Python and its libraries
 _WORKER_BYTES = 48 << 20  # a word cache, and the units that are read ahead for it
@@ -12,7 +13,7 @@ TABLE_SHARE = 1 / 4
 
 def available_memory() -> int:
     """The machine's, or less if this process's cgroup or one above it says so."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits = [physical_memory()]
     for path in _cgroup_limit_files(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")):
         if path.is_file() and (text := path.read_text().strip()).isdigit():
             limits.append(int(text))

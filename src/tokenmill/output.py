@@ -1,19 +1,19 @@
 """Output that is complete or absent: written aside, then moved into place."""
 
 import errno
-import fcntl
 import hashlib
 import json
 import os
+import platform
 import shutil
-import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from tokenmill.errors import OutputError, TokenmillError, UsageError
-from tokenmill.folders import Folder, LocalFolder, PathLike, folder_at, is_url, sync
+from tokenmill.folders import Folder, LocalFolder, PathLike, folder_at, is_url
+from tokenmill.system import sync, take_lock
 
 __all__ = [
     "CHECKPOINT_FILE",
@@ -96,7 +96,7 @@ def uploaded(folder: Folder, names: Sequence[str], overwrite: bool, temp: Path) 
             )
 
     check_unfinished()
-    owner = f"{socket.gethostname()} {os.getuid()} {temp.absolute()} {folder / names[-1]}"
+    owner = f"{platform.node()} {Path.home()} {temp.absolute()} {folder / names[-1]}"
     claim = _Claim(folder, f".{names[-1]}.claim", hashlib.sha256(owner.encode()).hexdigest()[:16])
     with _claimed(temp / f"tokenmill-{claim.owner}", names[-1], lambda: None) as stage:
         if not overwrite and not claim.holds():
@@ -221,14 +221,10 @@ class _Stage:
         """Lock out other runs, and tidy up after one that was killed."""
         self._root.mkdir(exist_ok=True)
         lock = cleanup.enter_context((self._root / "lock").open("w"))
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not take_lock(lock):
             raise OutputError(
                 f"another run is writing to {self._folder}", "Wait, or choose another output."
-            ) from None
-        except OSError:
-            pass  # cluster file systems are often mounted without locks
+            )
         cleanup.callback(self._discard)
         self._roll_back()
         for leftover in (self._old,) if self.has_checkpoint else (self.new, self._old):

@@ -1,6 +1,5 @@
 """Disk space for what does not fit in memory."""
 
-import os
 import tempfile
 import threading
 import weakref
@@ -11,6 +10,7 @@ from typing import BinaryIO
 
 from tokenmill.errors import OutputError
 from tokenmill.folders import Folder, Result
+from tokenmill.system import read_at
 
 
 class Scratch(Folder):
@@ -47,7 +47,7 @@ class Scratch(Folder):
     def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
         wanted, data = self._files[name][start:stop], b""
         while len(data) < len(wanted):  # one call reads at most 2 GiB
-            data += os.pread(self._file.fileno(), len(wanted) - len(data), wanted[len(data)])
+            data += read_at(self._file, wanted[len(data)], len(wanted) - len(data))
         return data
 
     def write(self, name: str, fill: Callable[[BinaryIO], Result], durable: bool = True) -> Result:

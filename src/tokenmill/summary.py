@@ -23,8 +23,10 @@ class TableSize:
     coverage: float  # the share of occurrences that have an entry
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Summary:
+    """A job fills in the fields that it has something to say about."""
+
     command: str
     seconds: float = 0.0
     # Reading; the keys are those of `Tally.to_dict`.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,14 +19,16 @@ from tokenmill.options import options_of
 from tokenmill.output import PathLike, output_path, staged
 from tokenmill.recipe.functions import from_caller
 from tokenmill.recipe.schema import Recipe
-from tokenmill.reports.highlighting import SPECIMEN, Highlighted
-from tokenmill.reports.vocabulary import Vocabulary, has_plain_ids
 from tokenmill.spans import Spans, offsets_of
 from tokenmill.text.added_tokens import Finder
 from tokenmill.text.patterns import PATTERNS
 from tokenmill.text.rules import to_utf8
 from tokenmill.token_arrays import TokenArrays, main_ids
 from tokenmill.workers import Workers
+
+if TYPE_CHECKING:
+    from tokenmill.reports.highlighting import Highlighted
+    from tokenmill.reports.vocabulary import Vocabulary
 
 SpecialText = Literal["text", "parse", "error"]
 _BYTES_PER_TASK = 1 << 19
@@ -87,13 +89,18 @@ class Tokenizer:
         return f"<Tokenizer: {self._definition.model.kind}, {len(self):,} tokens>"
 
     def _repr_html_(self) -> str | None:
+        from tokenmill.reports.highlighting import SPECIMEN, Highlighted
+        from tokenmill.reports.vocabulary import has_plain_ids
+
         if not has_plain_ids(self._definition.model):
             return None
         text = SPECIMEN.encode().translate(None, self._definition.model.unknown_bytes)
         return Highlighted(self._vocabulary, self.encode(text), repr(self)[1:-1])._repr_html_()
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
+    def _vocabulary(self) -> "Vocabulary":
+        from tokenmill.reports.vocabulary import Vocabulary
+
         return Vocabulary(self._definition)
 
     @property
@@ -141,8 +148,10 @@ class Tokenizer:
         ids = np.array(self.encode(text, special_text=special_text), int)
         return [self._definition.tokens[i] for i in main_ids(ids).tolist()]
 
-    def highlight(self, text: str | bytes, *, special_text: SpecialText = "text") -> Highlighted:
+    def highlight(self, text: str | bytes, *, special_text: SpecialText = "text") -> "Highlighted":
         """The tokens of a text, which a notebook shows in colours."""
+        from tokenmill.reports.highlighting import Highlighted
+
         return Highlighted(self._vocabulary, self.encode(text, special_text=special_text))
 
     def encode(self, text: str | bytes, *, special_text: SpecialText = "text") -> list[Any]:

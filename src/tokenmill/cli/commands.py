@@ -1,119 +1,111 @@
-"""Calling the job behind a command, and printing what it did."""
+"""Calling the job behind a command, and printing what it did.
 
-import json
+Each imports only its own job, since importing them all would take longer than a small one.
+"""
+
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from importlib import import_module
+from json import dumps
+from typing import TYPE_CHECKING, Any
 
-from tokenmill.dataset.reader import TokenDataset
 from tokenmill.errors import UsageError
-from tokenmill.jobs.build import run_build
-from tokenmill.jobs.count import run_count
-from tokenmill.jobs.encode import run_encode
-from tokenmill.jobs.export import run_export
-from tokenmill.jobs.extend import run_extend
-from tokenmill.jobs.preview import run_preview
-from tokenmill.jobs.prune import run_prune
-from tokenmill.jobs.report import run_report
-from tokenmill.jobs.run import Run
-from tokenmill.jobs.show import show_dataset, show_text
-from tokenmill.jobs.train import run_train
-from tokenmill.jobs.verify import run_verify
-from tokenmill.recipe.files import preset_names, preset_path
+from tokenmill.summary import Summary
 from tokenmill.terminal.bars import terminal_progress
 from tokenmill.terminal.report import print_summary
 from tokenmill.terminal.style import YELLOW, notice
-from tokenmill.tokenizer import Tokenizer
 
-_JOBS: dict[str, Callable[..., object]] = {
-    "build": run_build,
-    "count": run_count,
-    "train": run_train,
-    "encode": run_encode,
-    "report": run_report,
-    "extend": run_extend,
-    "prune": run_prune,
-}
+if TYPE_CHECKING:
+    from tokenmill.jobs.run import Run
+
 _ARGUMENTS = ("output", "tokenizer", "tokenizers", "counts", "html")
 
 
 def execute(command: str, values: dict[str, Any]) -> None:
-    inputs, as_json = values.pop("inputs"), values.pop("json", False)
-    if command == "presets":
-        _presets(inputs)
-        return
-    if command == "export":
-        _export(inputs[0], as_json, **values)
-        return
-    if command == "verify":
-        _verify(inputs[0], as_json)
-        return
-    if command == "show":
-        _show(inputs, as_json, **values)
-        return
+    if command in _WITHOUT_RECIPE:
+        _WITHOUT_RECIPE[command](**values)
+    else:
+        _job(command, **values)
+
+
+def _job(
+    command: str, inputs: list[str], json: bool = False, dry_run: bool = False, **options: Any
+) -> None:
+    """`count` is `run_count` in `jobs/count.py`, and so on."""
+    from tokenmill.jobs.run import Run
+
     if command == "report":
-        inputs, values["tokenizers"] = values.pop("on", []), inputs
-    arguments = {key: values.pop(key) for key in _ARGUMENTS if key in values}
-    dry_run, preview = values.pop("dry_run", False), None
+        inputs, options["tokenizers"] = options.pop("on", []), inputs
+    arguments = {key: options.pop(key) for key in _ARGUMENTS if key in options}
     if not dry_run and "output" not in arguments and command != "report":
         raise UsageError(f"{command} needs -o/--output", f"See `tokenmill {command} --help`.")
-    with Run(command, inputs, None, values) as run:
+    with Run(command, inputs, None, options) as run:
         if not run.settings.quiet:
             run.progress = terminal_progress()
         if dry_run:
-            preview = run_preview(run, arguments.get("tokenizer"), arguments.get("counts"))
-        else:
-            _JOBS[command](run, **arguments)
-    for message in run.summary.warnings:
+            _preview(run, arguments, json)
+            return
+        getattr(import_module(f"tokenmill.jobs.{command}"), f"run_{command}")(run, **arguments)
+    _conclude(run.summary, json, run.settings.quiet, run.settings.verbose)
+
+
+def _preview(run: "Run", arguments: dict[str, Any], as_json: bool) -> None:
+    from tokenmill.jobs.preview import run_preview
+    from tokenmill.terminal.preview import print_preview
+
+    preview = run_preview(run, arguments.get("tokenizer"), arguments.get("counts"))
+    run.progress.close()
+    _conclude(run.summary, as_json=False, quiet=True)
+    if as_json:
+        print(dumps(preview))
+    else:
+        print_preview(preview, sys.stdout)
+
+
+def _conclude(summary: Summary, as_json: bool, quiet: bool = False, verbose: bool = False) -> None:
+    for message in summary.warnings:
         notice("warning", YELLOW, message, sys.stderr)
     if as_json:
-        print(json.dumps(preview or run.summary.to_dict()))
-    elif preview:
-        from tokenmill.terminal.preview import print_preview
-
-        print_preview(preview, sys.stdout)
-    elif not run.settings.quiet:
-        print_summary(run.summary, sys.stdout, run.settings.verbose)
+        print(dumps(summary.to_dict()))
+    elif not quiet:
+        print_summary(summary, sys.stdout, verbose)
 
 
 def _export(
-    source: str,
-    as_json: bool,
+    inputs: list[str],
     to: str,
     output: str,
     copies: int = 1,
     overwrite: bool = False,
+    json: bool = False,
     **told: Any,
 ) -> None:
-    summary = run_export(Tokenizer.load(source, **told), to, output, copies, overwrite)
-    if as_json:
-        print(json.dumps(summary.to_dict()))
-    else:
-        print_summary(summary, sys.stdout)
+    from tokenmill.jobs.export import run_export
+    from tokenmill.tokenizer import Tokenizer
+
+    _conclude(run_export(Tokenizer.load(inputs[0], **told), to, output, copies, overwrite), json)
 
 
-def _verify(folder: str, as_json: bool) -> None:
-    summary = run_verify(folder, terminal_progress())
-    for message in summary.warnings:
-        notice("warning", YELLOW, message, sys.stderr)
-    if as_json:
-        print(json.dumps(summary.to_dict()))
-    else:
-        print_summary(summary, sys.stdout)
+def _verify(inputs: list[str], json: bool = False) -> None:
+    from tokenmill.jobs.verify import run_verify
+
+    _conclude(run_verify(inputs[0], terminal_progress()), json)
 
 
-def _presets(names: list[str]) -> None:
-    for name in names:
-        print(preset_path(name).read_text(), end="")
-    for name in [] if names else preset_names():
-        purpose = preset_path(name).read_text().partition("\n")[0].removeprefix("# ")
+def _presets(inputs: list[str]) -> None:
+    from tokenmill.recipe.files import preset_names, preset_path
+
+    for name in inputs:
+        print(preset_path(name).read_text("utf-8"), end="")
+    for name in [] if inputs else preset_names():
+        purpose = preset_path(name).read_text("utf-8").partition("\n")[0].removeprefix("# ")
         print(f"{name:14}{purpose}")
 
 
 def _show(
     inputs: list[str],
-    as_json: bool,
+    json: bool = False,
     tokenizer: str | None = None,
     special_text: Any = "text",
     split: str = "train",
@@ -123,10 +115,29 @@ def _show(
     whole: bool = False,
     **told: Any,
 ) -> None:
+    from tokenmill.dataset.reader import TokenDataset
+    from tokenmill.jobs.show import show_dataset, show_text
+    from tokenmill.tokenizer import Tokenizer
+
     if tokenizer is not None and inputs:
         text = sys.stdin.buffer.read() if inputs == ["-"] else os.fsencode(" ".join(inputs))
-        show_text(Tokenizer.load(tokenizer, **told), text, special_text, as_json)
+        show_text(Tokenizer.load(tokenizer, **told), text, special_text, json)
     elif tokenizer is None and len(inputs) == 1:
-        show_dataset(TokenDataset(inputs[0], split, language), start, count, whole, as_json)
+        show_dataset(TokenDataset(inputs[0], split, language), start, count, whole, json)
     else:
         raise UsageError("show takes -t TOKENIZER and a text, or one data set's folder")
+
+
+def _onmt_build_vocab(**flags: Any) -> None:
+    from tokenmill.opennmt.command import run_command
+
+    run_command(flags)
+
+
+_WITHOUT_RECIPE: dict[str, Callable[..., None]] = {
+    "export": _export,
+    "onmt-build-vocab": _onmt_build_vocab,
+    "presets": _presets,
+    "show": _show,
+    "verify": _verify,
+}

@@ -12,7 +12,7 @@ from tokenmill.cli.parser import parse
 from tokenmill.errors import TokenmillError
 from tokenmill.terminal.style import RED, YELLOW, notice, printable
 
-_SIGNALLED = 128
+_SIGNALLED, _SIGPIPE = 128, 13
 
 
 def main() -> NoReturn:
@@ -32,6 +32,7 @@ def main() -> NoReturn:
         # All is tidied up, but a thread may be stuck in another library's long call.
         sys.stderr.flush()
         os._exit(code)
+    gc.freeze()  # or Python would search all that is left for cycles
     sys.exit(code)
 
 
@@ -55,7 +56,7 @@ def run(arguments: list[str]) -> int:
         print("interrupted", file=sys.stderr)
         return _SIGNALLED + int(next(iter(interrupt.args), signal.SIGINT))
     except BrokenPipeError:  # the reader has seen enough, as `head` does
-        return _SIGNALLED + signal.SIGPIPE
+        return _SIGNALLED + _SIGPIPE
     except OSError as error:  # the files' errors have been put into words, so this is stdout's
         sys.stdout = io.StringIO()  # or Python would try to flush it again at exit
         return _fail(str(error), "Check where the results are sent.", 1)

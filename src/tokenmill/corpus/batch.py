@@ -18,7 +18,7 @@ from tokenmill.text.cuts import Cutter
 _PROBE_BYTES = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Batch:
     """Valid, non-empty documents. The first and the last may be parts of longer ones."""
 

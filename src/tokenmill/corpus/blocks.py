@@ -29,7 +29,7 @@ class Cut(NamedTuple):
     inside: bool = False  # a document
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Block:
     """A stretch of one file, or several whole files with a line end between them."""
 

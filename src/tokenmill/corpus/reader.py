@@ -15,7 +15,7 @@ from tokenmill.text.cuts import Cutter
 UNIT_BYTES = 1 << 21
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Request:
     """What a job wants of its readers."""
 

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from tokenmill.errors import InputError, reading, unreadable
+from tokenmill.system import READING
 
 _COPY_BYTES = 1 << 24
 
@@ -82,7 +83,7 @@ class LocalFile(Store):
     def read_all(self, size: int) -> bytes:
         # With many small files, Python's file objects would cost more than the reading.
         try:
-            descriptor = os.open(self._path, os.O_RDONLY)
+            descriptor = os.open(self._path, READING)
             try:
                 data = os.read(descriptor, size + 1)
             finally:

@@ -16,7 +16,7 @@ from tokenmill.text.rules import TextRules
 from tokenmill.workers import Workers
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Means:
     """What a counter may use."""
 

@@ -28,7 +28,7 @@ def split_name(split: str, language: str) -> str:
     return f"{split}.{language}" if language else split
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Arranger:
     recipe: Recipe
     blank: Tape  # tells where the files are

@@ -23,7 +23,7 @@ class PackedTape(Tape):
     row_length: int
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Packer:
     length: int
     pad: Ids | None  # one token, which fills each row up as part of its last piece

@@ -25,7 +25,7 @@ def is_validation(documents: Spans, fraction: float) -> Mask:
     return hashes < np.uint64(int(fraction * 2**64))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Fragment:
     """A stretch of a document that spans batches."""
 
@@ -34,7 +34,7 @@ class Fragment:
     is_last: bool
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Part:
     """In the corpus, `before` precedes the whole documents and `after` follows them."""
 
@@ -46,7 +46,7 @@ class Part:
     unknown: int  # tokens
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class PartEncoder:
     tokenizer: Tokenizer
     start: int | None

@@ -27,7 +27,7 @@ class _Indexed(Sequence[Any]):
         return self._item(range(len(self))[operator.index(index)])
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Windows(_Indexed):
     """Copies as int64, which is what embeddings take. What is left at the end is in no window."""
 
@@ -47,7 +47,7 @@ class Windows(_Indexed):
         return np.array(self.dataset.ids[start : start + self.length], np.int64)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Batches(_Indexed):
     """In each epoch, the ranks together get every window once, less those that fill no step."""
 

@@ -21,7 +21,7 @@ class Written(msgspec.Struct):
     rows: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ShardTask:
     tape: Tape
     target: Folder

@@ -22,6 +22,7 @@ from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.byte_alphabet import BYTES_IN_ORDER
 from tokenmill.models.char_bpe import CharBpe
+from tokenmill.system import write_text
 from tokenmill.tokenizer import Tokenizer
 
 _NOTORCH_MERGES, _NOTORCH_TOKEN_BYTES = 32768, 63
@@ -53,8 +54,8 @@ def write_merges_bin(tokenizer: Tokenizer, hf_path: Path, map_path: Path, path: 
         "use_regex": True,
     }
     hf_path.write_bytes(hf_writer.describe(Definition(tokenizer._rules, theirs), decoder=decoder))
-    map_path.write_text(
-        json.dumps({str(their): own for own, their in enumerate(their_ids.tolist())})
+    write_text(
+        map_path, json.dumps({str(their): own for own, their in enumerate(their_ids.tolist())})
     )
     loaded, id_map = Tokenizer.load(hf_path), json.loads(map_path.read_text())
     compare(tokenizer, lambda text: [id_map[str(i)] for i in loaded.encode(text)])

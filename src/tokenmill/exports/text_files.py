@@ -12,6 +12,7 @@ from tokenmill.exports.checks import (
 )
 from tokenmill.formats import hf_writer
 from tokenmill.models.library import SentencePieceModel
+from tokenmill.system import write_text
 from tokenmill.tokenizer import Tokenizer
 
 
@@ -29,7 +30,7 @@ def write_gpt2(tokenizer: Tokenizer, vocab: Path, merges: Path) -> None:
         refuse(
             f"it splits text by {tokenizer._rules.pattern}, and readers would assume GPT-2's way"
         )
-    vocab.write_text(json.dumps(tokenizer._definition.ids))
+    write_text(vocab, json.dumps(tokenizer._definition.ids))
     lines = (f"{tokens[left]} {tokens[right]}\n" for left, right, _ in model.merges.tolist())
     merges.write_bytes("".join(["#version: 0.2\n", *lines]).encode())
     compare(tokenizer, Tokenizer.load(merges).encode)

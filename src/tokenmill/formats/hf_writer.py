@@ -17,6 +17,7 @@ from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.char_bpe import CharBpe
 from tokenmill.models.unigram import Unigram
 from tokenmill.models.wordpiece import WordPiece
+from tokenmill.system import write_text
 
 SENTENCEPIECE_FILE = "tokenizer.model"
 FILES = (CONFIG_FILE, TOKENIZER_FILE)
@@ -40,7 +41,7 @@ def write(definition: Definition, folder: Path) -> Definition:
         config.pop("auto_map", None)
     folder.mkdir(exist_ok=True)
     (folder / name).write_bytes(data)
-    (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n")
+    write_text(folder / CONFIG_FILE, json.dumps(config, indent=2) + "\n")
     if definition.original:  # then the same bytes are proof enough
         saved, same = definition, (folder / name).read_bytes() == data
     else:

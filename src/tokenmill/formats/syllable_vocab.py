@@ -14,6 +14,7 @@ from tokenmill.formats.hf_reader import CONFIG_FILE, by_id, read_config, utf8_of
 from tokenmill.models.syllables.analyser import Analyser
 from tokenmill.models.syllables.model import COLUMNS, RESERVED, Syllables
 from tokenmill.models.syllables.syllabifiers import DEFAULT
+from tokenmill.system import write_text
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.normalizers import NORMALIZERS
 from tokenmill.text.patterns import PATTERNS
@@ -73,7 +74,7 @@ def write(definition: Definition, folder: Path) -> Definition:
     config = definition.config | msgspec.structs.asdict(own)
     folder.mkdir(exist_ok=True)
     (folder / VOCAB_FILE).write_bytes(describe(model))
-    (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n")
+    write_text(folder / CONFIG_FILE, json.dumps(config, indent=2) + "\n")
     if read(folder / VOCAB_FILE, read_config(folder)).fingerprint != definition.fingerprint:
         raise OutputError("the saved tokenizer would give other ids", "Please report this.")
     return definition

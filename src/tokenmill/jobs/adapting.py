@@ -17,6 +17,7 @@ from tokenmill.models.merge_tree import Bpe, token_uses
 from tokenmill.output import PathLike, output_path
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
 from tokenmill.summary import Probe
+from tokenmill.system import write_text
 from tokenmill.tokenizer import Tokenizer
 
 MAP_FILE, MAP_VERSION = "id_map.json", 1
@@ -68,8 +69,8 @@ class Adaptation:
         )
         sizes = {"old_vocab_size": len(old), "vocab_size": len(new)}
         document = {"version": MAP_VERSION, "old_fingerprint": old.fingerprint, **sizes, **id_map}
-        (folder / MAP_FILE).write_text(json.dumps(document) + "\n")
-        (folder / RECIPE_FILE).write_text(stored_recipe(self._run.stored_recipe()))
+        write_text(folder / MAP_FILE, json.dumps(document) + "\n")
+        write_text(folder / RECIPE_FILE, stored_recipe(self._run.stored_recipe()))
         return new
 
     def _probes(self, new: Tokenizer) -> Iterator[Probe]:

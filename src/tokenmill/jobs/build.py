@@ -36,7 +36,7 @@ _SPOOL_FILE = "spool"
 def run_build(run: Run, output: PathLike) -> TokenDataset:
     rules, recipe = training_rules(run), run.recipe
     check_start_token(run, recipe.bos)
-    has_rows = recipe.model == "syllable"
+    has_rows = recipe.family.has_rows
     sure_tokens = [*(spell(bytes(range(256))) if recipe.model == "bpe" else ()), *rules.specials]
     separator = choose_separator(run, rules.eos, sure_tokens, rules.specials, has_rows)
     check_padding(run, recipe.pad or separator)
@@ -81,7 +81,7 @@ def _take_up(run: Run, output: DatasetOutput) -> Tokenizer | None:
     if (trained := output.checkpoint.state.trained) is None:
         return None
     recipe, folder = run.recipe, output.stage / DATASET_SUBFOLDER
-    syllabifier = recipe.syllabifier if recipe.model == "syllable" else None
+    syllabifier = recipe.syllabifier if recipe.family.has_rows else None
     tokenizer = Tokenizer.load(folder, syllabifier=syllabifier)
     if tokenizer.fingerprint != trained.fingerprint:
         raise OutputError(f"{folder} has changed", f"Remove {output.stage}, and run again.")

@@ -17,11 +17,12 @@ from tokenmill.dataset.manifest import Name
 from tokenmill.dataset.recorder import Recorded
 from tokenmill.dataset.shards import Written
 from tokenmill.errors import OutputError
-from tokenmill.folders import Folder, LocalFolder, sync
+from tokenmill.folders import Folder, LocalFolder
 from tokenmill.jobs.run import Run
 from tokenmill.options import flag_of
 from tokenmill.output import CHECKPOINT_FILE
 from tokenmill.summary import Summary
+from tokenmill.system import sync
 
 FORMAT_NAME, FORMAT_VERSION = "tokenmill-checkpoint", 1
 # The pause between checkpoints doubles. A job that fails before the first leaves nothing behind.

@@ -17,7 +17,6 @@ from tokenmill.counting.stored import open_counts
 from tokenmill.counts import WordCounts, combine_rules, is_foreign
 from tokenmill.errors import InputError, UsageError
 from tokenmill.folders import downloaded, is_url
-from tokenmill.jobs.cluster_count import count_on_cluster
 from tokenmill.jobs.run import Run
 from tokenmill.options import flag_of, options_of
 from tokenmill.output import PathLike, folder_and_name
@@ -62,6 +61,8 @@ def count_words(
 ) -> WordCounts:
     """Of this share of the documents. The `spool` gets them all."""
     if run.cluster:
+        from tokenmill.jobs.cluster_count import count_on_cluster
+
         return mix_sources(run, *count_on_cluster(run, corpus, rules, COUNTING, sample))
     batches: Iterable[Batch] = corpus.batches(run.workers, run.progress, COUNTING)
     batches = spool.record(batches) if spool else batches

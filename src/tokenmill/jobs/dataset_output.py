@@ -28,13 +28,13 @@ _SUFFIXES = sorted({s for layout in LAYOUTS.values() for s in layout.suffixes})
 _TOKEN_FILE = rf"([\w-]+_)?(train|val)[\w.-]*({'|'.join(map(re.escape, _SUFFIXES))})"
 _EXTRA_FILES = "|".join(re.escape(n) for layout in LAYOUTS.values() for n in layout.extra_names)
 # A manifest is input too, so it cannot name just any file to be replaced.
-_OWN_NAME = re.compile(
+_OWN_NAME = (
     rf"([\w-]+/)?(((train|val)[\w.-]*/)?{_TOKEN_FILE}|{DATASET_SUBFOLDER}/\w[\w.]*"
     rf"|{_EXTRA_FILES}|{MANIFEST_FILE})"
 )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class DatasetOutput:
     folder: Folder
     stage: Path  # for small files, which are published at the end
@@ -157,7 +157,7 @@ def _earlier_files(folder: Folder) -> list[str]:
         listed = manifest.read_manifest(folder).files if isinstance(folder, LocalFolder) else {}
     except InputError:
         return []
-    return [*filter(_OWN_NAME.fullmatch, listed), MANIFEST_FILE] if listed else []
+    return [*(n for n in listed if re.fullmatch(_OWN_NAME, n)), MANIFEST_FILE] if listed else []
 
 
 def _is_foreign(earlier: frozenset[Path], suffix: str, path: Path) -> bool:

@@ -27,7 +27,7 @@ class Dataset(NamedTuple):
     unknown: int
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Finisher:
     run: Run
     output: DatasetOutput

@@ -13,6 +13,7 @@ from tokenmill.recipe.schema import Source
 from tokenmill.reports.figures import figures_of
 from tokenmill.reports.measuring import Measurement, Subject
 from tokenmill.reports.page import is_foreign, render_page
+from tokenmill.system import write_text
 from tokenmill.text.patterns import PATTERNS
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
@@ -97,4 +98,4 @@ def _write_page(run: Run, measurement: Measurement, path: Path) -> None:
     if run.recipe.excerpt is not None:
         excerpts = {"": run.recipe.excerpt}
     page = render_page(measurement, run.summary.tokenizers or [], excerpts, run.described_inputs)
-    path.write_text(page, "utf-8")
+    write_text(path, page)

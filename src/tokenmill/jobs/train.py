@@ -25,6 +25,7 @@ from tokenmill.models.model import Training
 from tokenmill.output import PathLike, output_folder
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
 from tokenmill.recipe.schema import TRAINING_STAGES, Recipe
+from tokenmill.system import write_text
 from tokenmill.text.patterns import across_words
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer import Tokenizer
@@ -53,10 +54,10 @@ def _train_into(run: Run, folder: Folder, counts: Counts | None) -> Tokenizer:
         names = [*(f"{size}/{name}" for size in sweep for name in names), SWEEP_FILE]
     with run.output(folder, names) as stage:
         tokenizer, recipe = _train(run, counts, stage), run.stored_recipe(stages)
-        (stage / (SWEEP_FILE if sweep else RECIPE_FILE)).write_text(stored_recipe(recipe))
+        write_text(stage / (SWEEP_FILE if sweep else RECIPE_FILE), stored_recipe(recipe))
         for size in sweep:
-            (stage / f"{size}/{RECIPE_FILE}").write_text(
-                stored_recipe(recipe | {"vocab_size": size})
+            write_text(
+                stage / f"{size}/{RECIPE_FILE}", stored_recipe(recipe | {"vocab_size": size})
             )
     largest = (name for name in names if not sweep or name.startswith(f"{sweep[-1]}/"))
     track(run, tokenizer, folder, list(largest))
@@ -145,7 +146,7 @@ def _make(run: Run, training: Training, folder: Path) -> Tokenizer:
     run.summary.notes += export_trained(tokenizer, recipe, folder)
     if recipe.sweep:
         run.summary.sweep = {recipe.vocab_size: len(tokenizer)} | (run.summary.sweep or {})
-    if len(tokenizer) < recipe.vocab_size and recipe.model not in ("char", "syllable"):
+    if len(tokenizer) < recipe.vocab_size and recipe.family.has_size:
         run.warn(
             f"the vocabulary has {len(tokenizer):,} tokens, not the {recipe.vocab_size:,} asked "
             "for: the text has no more to learn. Add text"

@@ -85,6 +85,8 @@ class Family(NamedTuple):
     spacing: str  # the name of a `Spacing`
     unk: str | None
     min_count: int = 2
+    has_rows: bool = False  # in place of plain ids
+    has_size: bool = True  # whether it learns as many tokens as --vocab-size has room for
 
 
 FAMILIES = {
@@ -93,8 +95,8 @@ FAMILIES = {
     "unigram": Family("spaces", "MARKED", "<unk>"),
     "wordpiece": Family("bert", "DROPPED", "[UNK]"),
     "word": Family("words", "DROPPED", "<unk>"),
-    "char": Family("qwen3.5", "PLAIN", "<unk>"),
-    "syllable": Family("syllables", "PLAIN", None, min_count=10),
+    "char": Family("qwen3.5", "PLAIN", "<unk>", has_size=False),
+    "syllable": Family("syllables", "PLAIN", None, min_count=10, has_rows=True, has_size=False),
 }
 
 
@@ -122,7 +124,7 @@ def _cap(default: int, table: str) -> Any:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reading:
     """How a source's inputs become documents."""
 
@@ -212,7 +214,7 @@ class Source:
         return _plain({"inputs": self.inputs, **self.options, **share})
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Recipe(Reading):
     """Every option that can change the output. It is stored with the output."""
 
@@ -349,13 +351,17 @@ class Recipe(Reading):
     sweep: tuple[int, ...] = ()  # if several sizes were asked for; vocab_size is the largest
 
     @property
+    def family(self) -> Family:
+        return FAMILIES[self.model]
+
+    @property
     def pattern_name(self) -> str:
-        return FAMILIES[self.model].pattern if self.pattern == "auto" else self.pattern
+        return self.family.pattern if self.pattern == "auto" else self.pattern
 
     @property
     def special_roles(self) -> dict[str, str]:
         """The specials that have a role, in the order of their ids."""
-        unk = self.unk or FAMILIES[self.model].unk
+        unk = self.unk or self.family.unk
         roles = {"pad": self.pad, "unk": unk, "bos": self.bos, "eos": self.eos}
         return {
             role: token for role, token in roles.items() if token is not None and token != "none"
@@ -369,7 +375,7 @@ class Recipe(Reading):
 
     def to_dict(self, stages: Collection[str]) -> dict[str, Any]:
         """The options of these stages, and the named sources, as a recipe file would have them."""
-        stages = [stage for stage in stages if stage != "syllables" or self.model == "syllable"]
+        stages = [stage for stage in stages if stage != "syllables" or self.family.has_rows]
         values = {name: getattr(self, name) for name in options_of(Recipe, stages)}
         if self.sweep and "vocab_size" in values:
             values["vocab_size"] = self.sweep
@@ -388,7 +394,7 @@ def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RunSettings:
     """What cannot change the output. Never stored."""
 

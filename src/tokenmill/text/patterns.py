@@ -1,6 +1,5 @@
 """The named split patterns: each one's regex, and the scanner settings that imitate it."""
 
-import os
 from dataclasses import asdict, dataclass
 from typing import Any
 

@@ -41,7 +41,7 @@ class ShardName(NamedTuple):
     val_shards: int  # how many its validation split has
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Finished:
     """A data set whose shards are written."""
 

@@ -1,10 +1,10 @@
 """The function behind a syllabifier's name. It cuts a lower-cased run of letters into pieces."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 
 from tokenmill.errors import UsageError, suggest
-from tokenmill.models.syllables import spelling
 from tokenmill.models.syllables.letters import is_vowel
 from tokenmill.recipe.functions import NamedFunction
 
@@ -18,7 +18,7 @@ def syllabifier_for(name: str) -> Syllabifier:
     if isinstance(name, NamedFunction):
         return _checked(name)
     if name == DEFAULT:
-        return spelling.syllabify
+        return _by_spelling()
     if name.startswith("pyphen:"):
         return _hyphenator(name.removeprefix("pyphen:"))
     raise UsageError(
@@ -58,7 +58,7 @@ def _hyphenator(language: str) -> Syllabifier:
     def syllabify(word: str) -> list[str]:
         # Patterns leave other scripts whole, which would make one huge unknown token.
         if len(word) > _LONGEST_HYPHENATED or not _has_vowel(word):
-            return spelling.syllabify(word)
+            return _by_spelling()(word)
         cuts = [0]
         for cut in patterns.positions(word):
             # So close to the ends, patterns also cut off lone consonants.
@@ -77,4 +77,12 @@ def _has_vowel(text: str) -> bool:
 
 def _apart_from_other_scripts(piece: str) -> list[str]:
     is_european = all(ord(letter) < 0x530 or 0x1E00 <= ord(letter) < 0x2000 for letter in piece)
-    return [piece] if is_european else spelling.syllabify(piece)
+    return [piece] if is_european else _by_spelling()(piece)
+
+
+@cache
+def _by_spelling() -> Callable[[str], list[str]]:
+    """Its patterns take a while to compile, which other models should not wait for."""
+    from tokenmill.models.syllables.spelling import syllabify
+
+    return syllabify

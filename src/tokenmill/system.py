@@ -1,0 +1,64 @@
+"""The few calls that differ between POSIX and Windows."""
+
+import errno
+import mmap
+import os
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+def write_text(path: Path, text: str) -> None:
+    """The same bytes on every system and in every locale."""
+    path.write_bytes(text.encode())
+
+
+def physical_memory() -> int:
+    if sys.platform == "win32":
+        import ctypes
+
+        kibibytes = ctypes.c_ulonglong(8 << 20)  # stays if the system cannot tell
+        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kibibytes))
+        return kibibytes.value << 10
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def take_lock(file: IO[Any]) -> bool:
+    """False if another process holds it. It lasts until the file is closed."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    except OSError:
+        pass  # cluster file systems are often mounted without locks
+    return True
+
+
+def sync(path: Path) -> None:
+    if sys.platform == "win32" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def read_at(file: IO[bytes], start: int, size: int) -> bytes:
+    """Up to `size` bytes, without moving the file's position."""
+    if hasattr(os, "pread"):
+        return os.pread(file.fileno(), size, start)
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages:
+        return pages[start : start + size]
