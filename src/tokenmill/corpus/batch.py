@@ -18,7 +18,7 @@ from tokenmill.text.cuts import Cutter
 _PROBE_BYTES = 4096
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Batch:
     """Valid, non-empty documents. The first and the last may be parts of longer ones."""
 
@@ -43,7 +43,7 @@ class Batch:
             records.continues,
             records.sides,
             records.ids,
-            records.column(options.by).texts if options.by else None,
+            labels=records.column(options.by).texts if options.by else None,
         )
         return whole.select(records.kept)
 

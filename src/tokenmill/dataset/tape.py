@@ -36,7 +36,7 @@ class Segment(msgspec.Struct, frozen=True, array_like=True):
         return f"{self.name}.tokens", f"{self.name}.offsets"
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tape:
     folder: Folder
     item: np.dtype[Any]

@@ -13,7 +13,7 @@ from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.byte_alphabet import unspell
 from tokenmill.models.char_bpe import CharBpe
-from tokenmill.models.model import Model
+from tokenmill.models.model import NativeModel
 from tokenmill.spans import Mask, Spans
 from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.rules import NO_TOKEN, TextRules
@@ -23,27 +23,27 @@ Bpe = ByteBpe | CharBpe
 Uses = NDArray[np.int64]  # by id
 
 
-def segment(model: Model, rules: TextRules, words: Spans) -> TokenArrays:
+def segment(model: NativeModel, rules: TextRules, words: Spans) -> TokenArrays:
     """The ids of each word, which is neither normalized nor split."""
     encoder = _native.WordEncoder32(_native.Splitter(), model.segmenter(rules))
     ids, ends = encoder.encode(words, np.full(len(words), NO_TOKEN))
     return TokenArrays(ids, np.append(0, ends))
 
 
-def token_uses(model: Model, rules: TextRules, counts: WordCounts) -> Uses:
+def token_uses(model: NativeModel, rules: TextRules, counts: WordCounts) -> Uses:
     """How often each token occurs in the counted text."""
     words, uses = segment(model, rules, counts._words), np.zeros(len(model.tokens), np.int64)
     np.add.at(uses, words.ids, np.repeat(counts._counts.astype(np.int64), np.diff(words.offsets)))
     return uses
 
 
-def fallback_tokens(model: Model) -> set[str]:
+def fallback_tokens(model: NativeModel) -> set[str]:
     """Those that stand in for a character without a token."""
     unknown = [] if model.unknown_id is None else [model.tokens[model.unknown_id]]
     return {*unknown, *([] if isinstance(model, ByteBpe) else BYTE_TOKENS)}
 
 
-def spelled_texts(model: Model, rules: TextRules, tokens: list[str]) -> Spans:
+def spelled_texts(model: NativeModel, rules: TextRules, tokens: list[str]) -> Spans:
     """The text of which an ordinary token would have each spelling; none if there is no such."""
     if isinstance(model, ByteBpe):
         known = {token for token in model.tokens if len(token) == 1}
@@ -52,7 +52,7 @@ def spelled_texts(model: Model, rules: TextRules, tokens: list[str]) -> Spans:
     return Spans.of([token.replace(mark, " ").encode() for token in tokens])
 
 
-def own_segments(model: Model, rules: TextRules) -> TokenArrays:
+def own_segments(model: NativeModel, rules: TextRules) -> TokenArrays:
     """What becomes of each token's own text, without the shortcut for whole words."""
     merging = replace(model, whole_words=False) if isinstance(model, ByteBpe) else model
     return segment(merging, rules, spelled_texts(model, rules, model.tokens))

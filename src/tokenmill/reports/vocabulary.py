@@ -12,11 +12,9 @@ from tokenmill.formats.hf_editing import as_bpe, document_of
 from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.byte_alphabet import unspell
-from tokenmill.models.char_bpe import CharBpe
 from tokenmill.models.library import LibraryModel, TokenizersModel
 from tokenmill.models.merge_tree import fallback_tokens, forms_itself, own_segments
-from tokenmill.models.model import Model
-from tokenmill.models.unigram import Unigram
+from tokenmill.models.model import Model, NativeModel
 from tokenmill.models.wordpiece import WordPiece
 from tokenmill.spans import Mask, Spans
 from tokenmill.text.normalizers import WORD_MARK
@@ -26,7 +24,7 @@ _BYTE_OF_TOKEN = {token: bytes([byte]) for byte, token in enumerate(BYTE_TOKENS)
 
 def has_plain_ids(model: Model) -> bool:
     """Whether a token is one id, and not a row of several."""
-    return isinstance(model, ByteBpe | CharBpe | Unigram | WordPiece | LibraryModel)
+    return isinstance(model, NativeModel | LibraryModel)
 
 
 class Vocabulary:
@@ -58,7 +56,7 @@ class Vocabulary:
     def texts(self) -> list[bytes]:
         """What each id stands for inside a text, spaces included."""
         model, tokens = self.definition.model, self.tokens
-        if not isinstance(model, LibraryModel):
+        if isinstance(model, NativeModel):
             known = list(model.decoded(self.definition.rules))
         elif "'ByteLevel'" in str(self._library_file.get("pre_tokenizer")):
             known = list(unspell(["" if token in self._added else token for token in tokens]))
