@@ -149,6 +149,25 @@ def train_gigabpe(text_file, output, workers):
     )
 
 
+def train_then_encode(encoder, text_file, corpus, tokenizer, output, workers):
+    train_gigabpe(text_file, tokenizer, workers)
+    globals()[f"encode_{encoder}"](corpus, output, tokenizer)
+
+
+def take_kind(corpus, output, kind):
+    """Needs each record's `lang`. No text is repeated, since that would favour caches."""
+    import orjson
+
+    with open(corpus, "rb") as lines, open(output, "wb") as file:
+        for record in map(orjson.loads, lines):
+            if kind == "short lines":
+                texts = record["text"].split("\n") if file.tell() < 100e6 else []
+            else:
+                wanted = "code" if kind == "code" else ("zh", "ja")
+                texts = [record["text"]] * record["lang"].startswith(wanted)
+            file.writelines(orjson.dumps({"text": text}) + b"\n" for text in texts if text)
+
+
 def train_reference(corpus, output):
     """tokenizers 0.23, whose merges ours must equal."""
     train_with_tokenizers(batches(corpus), VOCAB_SIZE, output)

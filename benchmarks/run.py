@@ -11,16 +11,24 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
+from kinds import GPT2, build, calls, kinds
 from measure import ROOT, Contender, check, environment, race, sha256
 from models import encode_models, train_models
 from syllables import syllables
 
-PEERS = ["gigabpe==0.1.0", "gigatoken==0.10.0", "fastokens==0.3.5", "tokenizers==1.0.0"]
+PEERS = [
+    "gigabpe==0.1.0",
+    "gigatoken==0.10.0",
+    "fastokens==0.3.5",
+    "tokenizers==1.0.0",
+    "tiktoken==0.14.0",
+]
 PEER_SCRIPT = ROOT / "benchmarks" / "peers.py"
-GPT2 = "openai-community/gpt2"
 
 
 class Bench:
+    encoders = ("gigatoken", "fastokens", "tokenizers")
+
     def __init__(self, corpus, workers, rounds, warm_up, scratch):
         self.warm_up = warm_up
         self.corpus, self.workers, self.rounds, self.scratch = corpus, workers, rounds, scratch
@@ -127,6 +135,9 @@ JOBS = {
     for job in (
         Bench.train,
         Bench.encode,
+        build,
+        kinds,
+        calls,
         Bench.formats,
         Bench.preset,
         train_models,

@@ -490,6 +490,7 @@ void check_interrupt() {
 
 NB_MODULE(_native, m) {
   using namespace tokenmill;
+  nb::set_leak_warnings(false);  // a command exits without tidying up its objects
   // The core throws std::domain_error for bad input, and anything else for a bug.
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {

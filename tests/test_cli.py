@@ -210,6 +210,7 @@ def test_ctrl_c_reaches_the_native_trainer():
             counts._counts,
             [bytes([b]) for b in range(256)],
             False,
+            False,
             256,
             60_000,
             1,

@@ -10,7 +10,7 @@ import pytest
 
 import tokenmill
 from containers import COMPRESSORS
-from samples import ASCII_PARTS, EOT, OTHER_PARTS, SCANNED, json_lines, random_text, read, write
+from samples import ASCII_PARTS, EOT, OTHER_PARTS, TRAINABLE, json_lines, random_text, read, write
 from tokenmill import InputError, TokenmillWarning
 from tokenmill.corpus import reader, records
 from tokenmill.corpus.corpus import Corpus
@@ -56,7 +56,7 @@ def test_chunked_equals_whole(mode, stored, tokenizer, monkeypatch):
         assert accounts[0] == accounts[1] == accounts[2]
 
 
-@pytest.mark.parametrize("pattern", [name for name in SCANNED if name != "gpt2-digits"])
+@pytest.mark.parametrize("pattern", [name for name in TRAINABLE if name != "none"])
 @pytest.mark.parametrize("name", ["one.txt", "one.txt.gz", "one.jsonl"])
 def test_one_huge_line_is_shared_out_and_counted_as_a_whole(pattern, name, documents, monkeypatch):
     line = re.sub("[\r\n]", " ", "".join(documents))

@@ -15,7 +15,7 @@ from tokenmill.corpus.inputs import shown_input
 from tokenmill.corpus.ledger import AbsentFieldError
 from tokenmill.corpus.memory import is_table
 from tokenmill.corpus.text_sample import TextSample
-from tokenmill.errors import UsageError
+from tokenmill.errors import OutputError, UsageError
 from tokenmill.folders import Folder, LocalFolder
 from tokenmill.memory import Memory
 from tokenmill.output import PathLike, staged, uploaded
@@ -167,7 +167,7 @@ class Run:
 
 def _temp_dir(given: str | None) -> Path | None:
     if given is not None and not Path(given).expanduser().is_dir():
-        raise UsageError(f"--temp-dir {given} is not a folder", "Create it, or name another.")
+        raise OutputError(f"{given} is not a folder", "Create it, or give --temp-dir another.")
     return None if given is None else Path(given).expanduser().absolute()
 
 

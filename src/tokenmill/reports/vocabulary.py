@@ -93,6 +93,7 @@ class Vocabulary:
                 model, rules = as_bpe(self.definition)
             except UsageError:
                 return None
+        assert isinstance(model, NativeModel)
         if isinstance(model, WordPiece):
             reached = self._fits_in_a_word(model)
         elif isinstance(model, ByteBpe) and model.whole_words:

@@ -1,0 +1,94 @@
+"""What limits a job on many cores, how far it is from its floor, and what a cluster costs.
+
+Run it with a Python that has tokenmill[dask]. The serial share needs Linux's `perf`.
+"""
+
+import subprocess
+import sys
+from collections import Counter
+
+from measure import ROOT, Contender, check, sha256
+from memory import Bench, main
+
+GPT2 = "openai-community/gpt2"
+# Time in any other library, or in the kernel, is taken to be outside the GIL.
+HOLDS_THE_GIL = ("python", "numpy", "_multiarray", "msgspec", "_core.")
+READ_ONLY = """
+import sys
+from tokenmill.jobs.run import Run
+from tokenmill.text.rules import TextRules
+with Run("count", sys.argv[1], None, {"workers": sys.argv[2]}) as run:
+    for batch in run.corpus(TextRules.of(run.recipe)).batches(run.workers, run.progress, ""):
+        pass
+"""
+
+
+class Scaling(Bench):
+    def _samples(self, arguments):
+        """In all, under the GIL, and on the calling thread."""
+        data, command = (
+            self.scratch / "perf",
+            self.ours("", *arguments, output=arguments[0]).command,
+        )
+        record = ["perf", "record", "--quiet", "-F", "997", "-o", data, *map(str, command)]
+        subprocess.run([*record, "--quiet"], check=True)
+        script = ["perf", "script", "-i", data, "-F", "pid,tid,ip,dso"]
+        found = Counter()
+        for line in subprocess.check_output(script, text=True).splitlines():
+            (process, thread), library = line.split()[0].split("/"), line.rpartition("/")[2]
+            holds = not library.startswith("_native") and any(n in library for n in HOLDS_THE_GIL)
+            found.update(["all", *["GIL"] * holds, *["calling thread"] * (process == thread)])
+        return found
+
+    def serial(self):
+        """Start-up is taken out by comparing the large corpus with the small."""
+        print("\n| Share of CPU time | Under the GIL | On the calling thread |\n|---|--:|--:|")
+        for name, options in {"count": None, "encode": ["-t", GPT2]}.items():
+            job = [name, *options] if options else ["train", "--model", "char"]
+            more = self._samples([*job, self.large]) - self._samples([*job, self.corpus])
+            shares = (f"{more[part] / more['all']:.1%}" for part in ("GIL", "calling thread"))
+            print(f"| {name} | {' | '.join(shares)} |", flush=True)
+
+    def workers(self):
+        print("\n| Peak MiB | 2 workers | 16 workers | For each added |\n|---|--:|--:|--:|")
+        for job in (["count"], ["encode", "-t", GPT2]):
+            peaks = []
+            for count in (2, 16):
+                contender = self.ours("", *job, self.corpus, output=job[0])
+                contender.command += ["--workers", count]
+                contender.run(self._arguments.workers)
+                peaks.append(contender.peak_mib)
+            print(
+                f"| {job[0]} | {peaks[0]:.0f} | {peaks[1]:.0f} | {(peaks[1] - peaks[0]) / 14:.0f} |"
+            )
+
+    def floor(self):
+        reading = [sys.executable, "-c", READ_ONLY, self.corpus, self._arguments.workers]
+        self.race(
+            "Against the floor",
+            Contender("start, read and parse", reading),
+            self.ours("encode", "encode", self.corpus, "-t", GPT2, output="encoded"),
+            self.ours("count", "count", self.corpus, output="counted"),
+            self.ours("train", "train", self.corpus, output="trained"),
+            self.ours("build", "build", self.corpus, output="built"),
+        )
+
+    def cluster(self):
+        sys.path.append(str(ROOT / "tests"))
+        from servers import Dask
+
+        job, dask = ["build", self.large, "--shuffle", "--shard-tokens", "100M"], Dask(self.scratch)
+        try:
+            self.race(
+                "build --shuffle, on the large corpus",
+                self.ours("two threads", *job, output="here"),
+                self.ours("two Dask workers", *job, "--cluster", dask.address, output="there"),
+            )
+        finally:
+            dask.close()
+        manifests = {sha256(self.scratch / name / "manifest.json") for name in ("here", "there")}
+        check(len(manifests) == 1, "the manifests, which hash every file, are the same")
+
+
+if __name__ == "__main__":
+    main(Scaling, ["serial", "workers", "floor", "cluster"], __doc__)
