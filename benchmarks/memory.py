@@ -54,12 +54,14 @@ def held_out_size(tokenizer, held_out):
 
 def estimated_mib(counts, model, least):
     from tokenmill.counting.stored import open_counts
-    from tokenmill.counts import Extent
-    from tokenmill.models.needs import memory_for_training
+    from tokenmill.counts import Extent, WordCounts
+    from tokenmill.models.needs import memory_for_training, segment_chunks
     from tokenmill.recipe.schema import Recipe
 
-    words = open_counts(counts)._at_least(least)._extent
-    return memory_for_training(Recipe(model=model), words, Extent()) / 2**20
+    words = open_counts(counts)
+    segments = WordCounts._sum(segment_chunks(words)) if model == "unigram" else words
+    extents = (table._at_least(least)._extent for table in (words, segments))
+    return memory_for_training(Recipe(model=model), *extents, Extent()) / 2**20
 
 
 class Bench:

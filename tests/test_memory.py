@@ -216,7 +216,7 @@ def test_training_on_spilled_counts_gives_the_same_files(texts, squeeze, model):
 def costly_words(monkeypatch):
     """Each word takes 100 kB, so two thousand fit in the least budget."""
     rates = "tokenmill.jobs.fitting.memory_for_training"
-    monkeypatch.setattr(rates, lambda recipe, words, phrases: words.words * 100_000)
+    monkeypatch.setattr(rates, lambda recipe, words, *others: words.words * 100_000)
 
 
 def test_words_that_do_not_fit_are_kept_with_a_way_on(words, cli, costly_words):
@@ -254,3 +254,13 @@ def test_if_all_words_are_as_rare_only_memory_helps(words, costly_words):
     counts = WordCounts.from_dict(dict.fromkeys(words, 1))
     with pytest.raises(InputError, match="No --min-word-count would fit: pass --memory"):
         tokenmill.train(counts=counts, memory="200MB")
+
+
+def test_unigram_needs_memory_for_distinct_segments_only(monkeypatch):
+    rates = "tokenmill.jobs.fitting.memory_for_training"
+    monkeypatch.setattr(rates, lambda recipe, words, segments, phrases: segments.words * 10**6)
+    parts = [a + b for a in "abcdef" for b in "ghijk"]
+    options = {"model": "unigram", "memory": "200MB", "vocab_size": 40}
+    assert len(tokenmill.train(texts=[f"{a}-{b}" for a in parts for b in parts], **options)) == 40
+    with pytest.raises(InputError, match="900 distinct words needs about"):
+        tokenmill.train(texts=[a + b for a in parts for b in parts], **options)

@@ -212,7 +212,12 @@ class WordCounts:
             file, schema, compression="zstd", use_dictionary=["count"], write_page_checksum=True
         ) as writer:
             for group in self._row_groups():
-                writer.write_table(pa.table([group._words.to_arrow(), group._counts], schema))
+                # Arrow's own conversions of NumPy arrays import pandas, which is large and slow.
+                buffers = [None, pa.py_buffer(group._counts)]
+                counts = pa.Array.from_buffers(pa.uint64(), len(group), buffers)
+                writer.write_table(
+                    pa.Table.from_arrays([group._words.to_arrow(), counts], schema=schema)
+                )
 
     def _row_groups(self) -> Iterator["WordCounts"]:
         """Cut where the whole table would be, however its chunks arrive."""
@@ -243,6 +248,7 @@ def _count_file(path: PathLike) -> Iterator[tuple[Any, TextRules]]:
             raise InputError(
                 f"{path} is cut off, damaged or not a count file ({error})", _COUNT_AGAIN
             ) from error
+    pa.default_memory_pool().release_unused()
 
 
 def read_rules(path: PathLike) -> TextRules:
@@ -258,7 +264,10 @@ def read_chunks(path: PathLike) -> Iterator[WordCounts]:
                 words, counts = batch["word"], batch["count"].cast("uint64")
                 if words.null_count or counts.null_count:
                     raise InputError(f"{path} has null words or counts", _COUNT_AGAIN)
-                yield WordCounts(Spans.from_arrow(words), counts.to_numpy(), rules)
+                values = np.frombuffer(
+                    counts.buffers()[1], np.uint64, len(counts), 8 * counts.offset
+                )
+                yield WordCounts(Spans.from_arrow(words), values, rules)
 
 
 def is_foreign(path: Path) -> bool:

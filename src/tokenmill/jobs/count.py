@@ -77,8 +77,8 @@ def count_batches(run: Run, batches: Iterable[Batch], rules: TextRules) -> WordC
         batches = run.sample.watch(batches)
     # Each source with a share is counted apart, and all the others together.
     sharing = [i for i, source in enumerate(run.recipe.sources) if source.vocab_share is not None]
-    apart = {index: SpillingCounter(rules, _means(run)) for index in sharing}
-    together = SpillingCounter(rules, _means(run))
+    apart = {index: SpillingCounter(rules, means_of(run)) for index in sharing}
+    together = SpillingCounter(rules, means_of(run))
     counters, unread = [together, *apart.values()], iter(batches)
 
     def count(batch: Batch) -> None:
@@ -125,7 +125,7 @@ def mix_sources(run: Run, tables: Mapping[int, WordCounts], rest: WordCounts) ->
                 yield (part := chunk.scaled(share * whole / table.total))
                 totals[name] += part.total
 
-    mixed = add_chunks(chain(rest._chunks(), scaled()), rest._rules, _means(run))
+    mixed = add_chunks(chain(rest._chunks(), scaled()), rest._rules, means_of(run))
     run.summary.vocab_shares = {
         name: round(total / max(mixed.total, 1), 4) for name, total in totals.items()
     }
@@ -170,7 +170,7 @@ def _refuse_options(run: Run, stages: Iterable[str], remedy: str) -> None:
 def _add(run: Run, tables: list[WordCounts]) -> WordCounts:
     rules = reduce(combine_rules, (table._rules for table in tables))
     chunks = (chunk for table in tables for chunk in table._chunks())
-    return _reported(run, add_chunks(chunks, rules, _means(run)))
+    return _reported(run, add_chunks(chunks, rules, means_of(run)))
 
 
 def _inherit_rules(run: Run, counted: TextRules) -> None:
@@ -195,7 +195,7 @@ def _inherit_rules(run: Run, counted: TextRules) -> None:
     run.recipe = recipe
 
 
-def _means(run: Run) -> Means:
+def means_of(run: Run) -> Means:
     return Means(run.memory, run.temp_dir, run.workers, run.progress)
 
 

@@ -1,17 +1,22 @@
 """Choosing the words to train on, and what to do if they do not fit in memory."""
 
 import shlex
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import count
 from typing import NoReturn
 
 import numpy as np
 
+from tokenmill.counting.counter import add_chunks
 from tokenmill.counts import Extent, WordCounts
 from tokenmill.errors import InputError, TokenmillError
+from tokenmill.jobs.count import means_of
 from tokenmill.jobs.run import Run
-from tokenmill.models.needs import memory_for_training
+from tokenmill.models.needs import memory_for_training, segment_chunks
 from tokenmill.output import PathLike, output_folder
 from tokenmill.quantities import format_size, plural
 from tokenmill.recipe.schema import STAGES_OF_COMMAND
@@ -28,34 +33,76 @@ def words_that_fit(run: Run, counts: WordCounts, phrases: Extent) -> WordCounts:
     """Those that --min-word-count leaves, in memory. The budget never changes which they are."""
     if not len(counts):
         raise InputError("there are no words to learn from", "Check the input and --train-sample.")
-    least, kept = run.recipe.min_word_count, counts._extent
+    least, needs = run.recipe.min_word_count, _Needs(run, counts, phrases)
     if least > 1:
-        tails = _tails(counts).items()
-        if not (tail := next((extent for n, extent in tails if n >= least), None)):
+        if not (kept := needs.words(least)).words:
             raise InputError(f"no word occurs {least:,} times", "Lower --min-word-count.")
-        kept = tail
         run.summary.notes.append(
             f"--min-word-count {least} left out {plural(len(counts) - kept.words, 'word')}, "
             f"{_share_left_out(counts, kept)} of the text"
         )
-    if memory_for_training(run.recipe, kept, phrases) > run.memory.total:
-        _refuse(run, counts, kept, phrases)
+    if not needs.fits(least):
+        _refuse(run, counts, needs)
     return counts._in_memory() if least == 1 else counts._at_least(least)
 
 
-def _tails(counts: WordCounts) -> dict[int, Extent]:
-    """For each count that occurs, from the lowest up, the words of that count or more."""
-    exactly: dict[int, tuple[int, int]] = {}
-    for chunk in counts._chunks():
-        values, which, words = np.unique(chunk._counts, return_inverse=True, return_counts=True)
-        sizes = np.bincount(which, chunk._words.lengths)
-        for n, more, size in zip(values.tolist(), words.tolist(), sizes.tolist(), strict=True):
-            before = exactly.get(n, (0, 0))
-            exactly[n] = before[0] + more, before[1] + int(size)
-    tails, tail = {}, Extent()
-    for n, (number, size) in sorted(exactly.items(), reverse=True):
-        tails[n] = tail = Extent.sum([tail, Extent(number, size, n * number, n * size)])
-    return dict(reversed(tails.items()))
+class _Tails:
+    """For any count, the words of that count or more. They are only looked at if need be."""
+
+    def __init__(self, counts: WordCounts) -> None:
+        self._counts = counts
+
+    def __call__(self, least: int) -> Extent:
+        if least == 1:
+            return self._counts._extent
+        values, tails = self._table
+        return tails[bisect_left(values, least)]
+
+    @property
+    def steps(self) -> list[int]:
+        """The values of --min-word-count that leave out more than the one below, but not all."""
+        return [value + 1 for value in self._table[0][:-1]]
+
+    @cached_property
+    def _table(self) -> tuple[list[int], list[Extent]]:
+        words, sizes = Counter[int](), Counter[int]()
+        for chunk in self._counts._chunks():
+            values, which = np.unique(chunk._counts, return_inverse=True)
+            for totals, weights in ((words, None), (sizes, chunk._words.lengths)):
+                sums = np.bincount(which, weights).astype(np.int64)
+                totals.update(dict(zip(values.tolist(), sums.tolist(), strict=True)))
+        tails = [Extent()]
+        for n in sorted(words, reverse=True):
+            exactly = Extent(words[n], sizes[n], n * words[n], n * sizes[n])
+            tails.append(Extent.sum([tails[-1], exactly]))
+        return sorted(words), tails[::-1]
+
+
+class _Needs:
+    """The memory that training takes, for each --min-word-count."""
+
+    def __init__(self, run: Run, counts: WordCounts, phrases: Extent) -> None:
+        self._run, self._counts, self._phrases = run, counts, phrases
+        self.words = _Tails(counts)
+
+    @cached_property
+    def _segments(self) -> _Tails:
+        """A segment is as common as any word that has it, so this errs on the safe side."""
+        if self._run.recipe.model != "unigram":
+            return self.words
+        chunks = segment_chunks(self._counts)
+        return _Tails(add_chunks(chunks, self._counts._rules, means_of(self._run)))
+
+    def _given(self, least: int, segments: _Tails) -> int:
+        recipe = self._run.recipe
+        return memory_for_training(recipe, self.words(least), segments(least), self._phrases)
+
+    def memory(self, least: int) -> int:
+        return self._given(least, self._segments)
+
+    def fits(self, least: int) -> bool:
+        budget = self._run.memory.total
+        return self._given(least, self.words) <= budget or self.memory(least) <= budget
 
 
 def _share_left_out(counts: WordCounts, kept: Extent) -> str:
@@ -63,23 +110,18 @@ def _share_left_out(counts: WordCounts, kept: Extent) -> str:
     return "under 0.01%" if 0 < share < 1e-4 else f"{share:.2%}"
 
 
-def _refuse(run: Run, counts: WordCounts, asked: Extent, phrases: Extent) -> NoReturn:
-    need = memory_for_training(run.recipe, asked, phrases)
-    advice = enough = f"--memory {-(-need // 10**7) * 10}MB"
-    smaller = "--superword-sample" if phrases.words else "--vocab-size"
-    remedy = f"No --min-word-count would fit: pass {enough}, or a smaller {smaller}."
-    below = 0
-    for n, tail in _tails(counts).items():
-        if memory_for_training(run.recipe, tail, phrases) <= run.memory.total:
-            advice = f"--min-word-count {below + 1}"
-            remedy = (
-                f"{advice} would fit, and leaves out {_share_left_out(counts, tail)} of the text; "
-                f"or pass {enough}."
-            )
-            break
-        below = n
+def _refuse(run: Run, counts: WordCounts, needs: _Needs) -> NoReturn:
+    asked = run.recipe.min_word_count
+    advice = enough = f"--memory {-(-needs.memory(asked) // 10**7) * 10}MB"
+    if least := next((n for n in needs.words.steps if n > asked and needs.fits(n)), None):
+        advice, share = f"--min-word-count {least}", _share_left_out(counts, needs.words(least))
+        remedy = f"{advice} would fit, and leaves out {share} of the text; or pass {enough}."
+    else:
+        smaller = "--superword-sample" if run.recipe.superwords else "--vocab-size"
+        remedy = f"No --min-word-count would fit: pass {enough}, or a smaller {smaller}."
     error = TooManyWordsError(
-        f"training on {asked.words:,} distinct words needs about {format_size(need)} of memory, "
+        f"training on {needs.words(asked).words:,} distinct words needs about "
+        f"{format_size(needs.memory(asked))} of memory, "
         f"and the budget is {format_size(run.memory.total)}",
         remedy,
     )

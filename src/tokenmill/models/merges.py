@@ -22,6 +22,8 @@ def learn_merges(
     A learned token with a special's spelling would get its id, and text could forge it: those
     spellings are `forbidden`.
     """
+    if not wanted:
+        return np.empty((0, 3), np.uint32)
     # A sweep begins with its largest size, whose first merges are those of any smaller one.
     known, key = {} if training.merges is None else training.merges, tuple(alphabet)
     if key not in known:
