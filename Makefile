@@ -4,8 +4,10 @@ FUZZ_SECONDS ?= 600
 BIN := .venv/bin
 CORE := pyproject.toml CMakeLists.txt $(wildcard native/*)
 STDLIB = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('stdlib'))")
+# Compiling only what is imported, once, is much quicker than compiling all that is installed.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-interop sanitize fuzz test-neon lint format benchmark clean
+.PHONY: demo test test-slow test-interop sanitize fuzz test-neon lint format benchmark clean
 
 demo: .venv/core
 	$(BIN)/tokenmill build "$(STDLIB)" --include '*.py' --exclude '*-packages' --exclude 'test*' \
@@ -15,10 +17,12 @@ demo: .venv/core
 	@echo
 	$(BIN)/tokenmill show demo --count 1
 
-# Many tests start a process, which should find the bytecode even if Python is told to write none.
 test: .venv/tools
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+# Longer runs of the same kind: 50 more kills, and comparisons on real text.
+test-slow: .venv/tools
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m slow
 
 # What is too heavy for `make test`: torch and the trainers' readers, OpenNMT, llama.cpp, an S3
 # server, and the system's Chromium, which Playwright only drives.
@@ -91,7 +95,7 @@ $(BIN)/python:
 
 .venv/tools: $(CORE) | $(BIN)/python
 	@$(BIN)/python scripts/check_tools.py
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[test,lint]'
 	@touch .venv/core $@
 
 # OLMo-core needs an older huggingface_hub than transformers does.

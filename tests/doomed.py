@@ -19,7 +19,6 @@ SMALL = [
     (hashing, "BLOCK_BYTES", 4096),
     (shuffle, "SMALLEST_CHUNK_BYTES", 8192),
     (checkpoint, "FIRST_SECONDS", 0),
-    (os, "fsync", lambda descriptor: None),  # only a power cut could tell
 ]
 _EVENTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.rmdir"}
 
@@ -37,6 +36,7 @@ def main(last, *arguments):
 
     for module, name, value in SMALL:
         setattr(module, name, value)
+    os.fsync = lambda descriptor: None  # only a power cut could tell
     recorder.Recorder.write = lambda *both: (write(*both), step())
     sys.addaudithook(hear)
     code = run(list(arguments))

@@ -188,7 +188,7 @@ def written_shares():
     return list(Path("there").glob("**/train/*.tokens"))
 
 
-@pytest.mark.interop
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["worker", "client"])
 def test_a_kill_in_mid_run_changes_no_byte(victim, dask, large, program):
     job = [*program, "build", large, "--vocab-size", "2k", "--shuffle", "--shard-tokens", "5M"]

@@ -26,6 +26,7 @@ def test_gpt2_ids_of_the_whole_corpus(reference_data, hub_model):
 
 
 @pytest.mark.parametrize("pattern", SCANNED)
+@pytest.mark.slow
 def test_splits_of_heldout_text(pattern, heldout):
     ours, theirs = PATTERNS[pattern].splitter(), oracle.splitter(pattern)
     for text in heldout:
@@ -33,6 +34,7 @@ def test_splits_of_heldout_text(pattern, heldout):
 
 
 @pytest.mark.parametrize("pattern", TRAINABLE)
+@pytest.mark.slow
 def test_merges_of_heldout_text(pattern, heldout):
     texts = heldout[:100] if pattern == "none" else heldout  # the reference is slow on long words
     trained = tokenmill.train(texts=texts, pattern=pattern, vocab_size=8193)
@@ -41,6 +43,7 @@ def test_merges_of_heldout_text(pattern, heldout):
 
 @pytest.mark.filterwarnings("ignore::tokenmill.TokenmillWarning")
 @pytest.mark.parametrize("model", ["char-bpe", "wordpiece", "unigram", "word", "char"])
+@pytest.mark.slow
 def test_every_models_ids_on_heldout_text(model, heldout):
     trained = tokenmill.train(texts=heldout[::2], model=model, vocab_size=12_000, normalize="nfkc")
     theirs = oracle.encoder(trained)
@@ -49,6 +52,7 @@ def test_every_models_ids_on_heldout_text(model, heldout):
 
 
 @pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "google-t5/t5-small"])
+@pytest.mark.slow
 def test_published_tokenizers_on_heldout_text(name, heldout, hub_model):
     path, texts = hub_model(name), heldout[::3]
     ours, theirs = tokenmill.load(path), oracle.encoder(path, parse_specials=True)

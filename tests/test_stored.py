@@ -1,0 +1,35 @@
+"""Files that earlier releases wrote. They are never made again, and have to open as they are."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tokenmill
+
+STORED = Path(__file__).parent / "stored"
+LINES = (STORED / "mills.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("name", [path.name for path in sorted(STORED.glob("dataset-*"))])
+def test_data_sets(name):
+    tokenmill.verify(STORED / name)
+    splits = [tokenmill.TokenDataset(STORED / name, split) for split in ("train", "val")]
+    text = "".join(split.text(index) for split in splits for index in range(len(split)))
+    assert sorted(text) == sorted("".join(LINES))
+    assert LINES[1] in [split.text(index) for split in splits for index in range(len(split))]
+
+
+def test_counts_and_the_recipe_give_the_stored_tokenizer():
+    shutil.copy(STORED / "mills.txt", ".")
+    stored, recipe = tokenmill.load(STORED / "tokenizer-1"), STORED / "tokenizer-1/recipe.yaml"
+    assert dict(tokenmill.WordCounts.load(STORED / "counts-1.parquet").items())[b" mill"] == 4
+    assert tokenmill.train("mills.txt", recipe=recipe) == stored
+    assert tokenmill.train(counts=STORED / "counts-1.parquet", vocab_size=265) == stored
+
+
+def test_the_map_of_an_extended_tokenizer():
+    stored = json.loads((STORED / "id_map-1.json").read_bytes())
+    tokenmill.extend(STORED / "tokenizer-1", STORED / "mills.txt", "out", add=2, min_count=1)
+    assert json.loads(Path("out/id_map.json").read_bytes()) == stored
