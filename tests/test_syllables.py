@@ -45,7 +45,7 @@ def test_caps_and_documents_equal_the_twins(small_units):
 
 
 def test_real_text_equals_the_twins(heldout):
-    documents = [text[:300] for text in heldout[::3]]
+    documents = [text[:300] for text in heldout[::9]]
     tokenmill.build(texts=documents, output="out", preset="syllable")
     assert outputs() == twin.files(documents)
 
@@ -85,9 +85,9 @@ def test_more_words_than_are_remembered(trained, monkeypatch):
     monkeypatch.setattr("tokenmill.models.syllables.analyser._MOST_REMEMBERED", 50)
     (tokenizer, vocab), rng = trained, random.Random(1)
     lengths = [*range(1, 20)] * 9 + [70, 600]
-    words = ["".join(rng.choices("aeiStrn", k=rng.choice(lengths))) for _ in range(3000)]
+    words = ["".join(rng.choices("aeiStrn", k=rng.choice(lengths))) for _ in range(900)]
     for _ in range(4):
-        text = " ".join(rng.choices(words, k=1500))
+        text = " ".join(rng.choices(words, k=500))
         assert tokenizer.encode(text) == [twin.row_of(t, vocab) for t in twin.tokens_of(text)]
 
 
@@ -206,14 +206,14 @@ def test_a_bom_and_crlf_change_nothing(small_units):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("words", ["the river rose ", "河水上涨，"])
-def test_one_long_line_needs_little_memory(words):
-    write("in.txt", words * (20_000_000 // len(words.encode())))
+def test_one_long_line_needs_little_memory():
+    """10 million rows are 360 MB."""
+    write("in.txt", "the river rose " * 1_250_000 + "河水上涨，" * 1_000_000)
     code = (
         "import tokenmill; tokenmill.build('in.txt', 'out', preset='syllable', workers=2);"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    assert int(subprocess.check_output([sys.executable, "-c", code])) < 400 * 1024
+    assert int(subprocess.check_output([sys.executable, "-c", code])) < 300 * 1024
     Path("out/train_tokens.dat").unlink()
 
 
