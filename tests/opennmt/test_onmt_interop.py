@@ -58,9 +58,12 @@ def resources(tmp_path_factory, text, tokenizer):
     ][:30]
     write_lines(folder / "terms", terms)
     pipeline = spacy.blank("en")
-    ruler = pipeline.add_pipe("attribute_ruler")
-    for word in {token.text for line in sources + targets for token in pipeline.tokenizer(line)}:
-        ruler.add([[{"ORTH": word}]], {"LEMMA": word.lower().removesuffix("s") or word})
+    forms = {token.text for line in sources + targets for token in pipeline.tokenizer(line)}
+    lookups = spacy.lookups.Lookups()
+    lookups.add_table(
+        "lemma_lookup", {form: form.lower().removesuffix("s") or form for form in forms}
+    )
+    pipeline.add_pipe("lemmatizer", config={"mode": "lookup"}).initialize(lookups=lookups)
     pipeline.to_disk(folder / "lemmas")
     return folder
 
@@ -197,14 +200,14 @@ def prepare(case, text, resources):
 
 
 def less_defects(files):
-    """Without the empty token, and with a SentencePiece model's pieces in place of its bytes."""
+    """Without blank tokens, and with a SentencePiece model's pieces in place of its bytes."""
     from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
     for name, content in files.items():
         if "sample" in name:
             files[name] = re.sub(rb"(?m)^ +| +$| +(?= )", b"", content)
         elif name != "model":
-            files[name] = re.sub(rb"(?m)^\t\d+\n", b"", content)
+            files[name] = re.sub(rb"(?m)^ *\t\d+\n", b"", content)
         elif not content.startswith(b"#version"):
             files[name] = list(ModelProto.FromString(content).pieces)
     return files
