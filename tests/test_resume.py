@@ -280,3 +280,9 @@ def test_tokens_are_synced_before_the_checkpoint_that_tells_of_them(monkeypatch)
     monkeypatch.setattr(os, "replace", check)
     encode()
     assert len(checked) > 50 and all(checked)
+
+
+def test_an_output_inside_the_input_is_no_change_to_it(stopping):
+    whole = files_in(encode("whole").path)
+    stopping(lambda: encode("in/out"), 20)
+    assert files_in(encode("in/out").path) == whole
