@@ -1,4 +1,4 @@
-"""Time one library's calls on texts that it has not seen: `calls.py NAME CORPUS TOKENIZER WORKERS`."""
+"""Time one library's calls on fresh texts: `calls.py NAME CORPUS TOKENIZER WORKERS`."""
 
 import gc
 import hashlib

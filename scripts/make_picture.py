@@ -25,7 +25,9 @@ with tempfile.TemporaryDirectory() as folder:
             env=os.environ | {"FORCE_COLOR": "1"},
             text=True,
         )
-        console.print(Text(f"$ tokenmill {command}", "bold green"), Text.from_ansi(printed), sep="\n")
+        console.print(
+            Text(f"$ tokenmill {command}", "bold green"), Text.from_ansi(printed), sep="\n"
+        )
 # Rich's own font would be fetched from elsewhere.
 picture = re.sub(r"@font-face \{.*?\}", "", console.export_svg(title=""), flags=re.DOTALL)
 PICTURE.write_text(re.sub(r"<!--.*?-->", "", picture), "utf-8")

@@ -39,7 +39,7 @@ PACKINGS = {"bare": ("", bytes)} | {
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("unit_bytes", [256, 1 << 21])
+@pytest.mark.parametrize("unit_bytes", [pytest.param(256, marks=pytest.mark.slow), 2048, 1 << 21])
 def test_every_format_and_compression_builds_the_same_bytes(name, unit_bytes, rows, monkeypatch):
     expected = built(None, texts=texts_of(rows))
     monkeypatch.setattr(reader, "UNIT_BYTES", unit_bytes)

@@ -37,10 +37,11 @@ def text_documents(text, documents):
 @pytest.mark.parametrize("mode", ["file", "line", "paragraph"])
 @pytest.mark.filterwarnings("ignore:.*CR alone")
 @pytest.mark.parametrize("stored", ["plain", "gzip", "small files"])
-def test_chunked_equals_whole(mode, stored, tokenizer, monkeypatch):
+@pytest.mark.parametrize("rounds", [6, pytest.param(25, marks=pytest.mark.slow)])
+def test_chunked_equals_whole(mode, stored, rounds, tokenizer, monkeypatch):
     rng = random.Random(10)
     parts = [p for p in ASCII_PARTS + OTHER_PARTS if p != "\0"] + [EOT, EOT + "\n", "\n\n", "\n \n"]
-    for round_number in range(25):
+    for round_number in range(rounds):
         sizes = [8] * 30 if stored == "small files" else [400]
         texts = ["x" + random_text(rng, parts, size) for size in sizes]
         pack = gzip.compress if stored == "gzip" else bytes

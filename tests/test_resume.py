@@ -74,7 +74,7 @@ def count_calls(monkeypatch, owner, name):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 56))]
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 56))]
 )
 def test_sigkill_at_any_moment_changes_no_byte(seed, cli):
     rng, layout = random.Random(seed), LAYOUTS[seed % len(LAYOUTS)]

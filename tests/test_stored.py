@@ -23,7 +23,7 @@ def test_data_sets(name):
 
 def test_counts_and_the_recipe_give_the_stored_tokenizer():
     shutil.copy(STORED / "mills.txt", ".")
-    stored, recipe = tokenmill.load(STORED / "tokenizer-1"), STORED / "tokenizer-1/recipe.yaml"
+    stored, recipe = tokenmill.load(STORED / "tokenizer-1"), STORED / "tokenizer-1/recipe.json"
     assert dict(tokenmill.WordCounts.load(STORED / "counts-1.parquet").items())[b" mill"] == 4
     assert tokenmill.train("mills.txt", recipe=recipe) == stored
     assert tokenmill.train(counts=STORED / "counts-1.parquet", vocab_size=265) == stored

@@ -110,6 +110,7 @@ def test_plain_text_trains_under_the_presets_too(pairs):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["iwslt", "translation"])
 def test_every_real_sentence_decodes_to_its_normalized_text(preset, reference_data):
     paths = [reference_data / f"corpus/en-vi.{language}.zst" for language in ("en", "vi")]
