@@ -61,7 +61,10 @@ def resolve(
     usual: dict[str, Any] = {"min_count": FAMILIES[given.get("model", Recipe.model)].min_count}
     if isinstance(sizes := given.get("vocab_size"), tuple):
         if "encode" in stages or "train" not in stages:
-            raise UsageError("this takes one --vocab-size", "`tokenmill train` takes several.")
+            command = "build" if "encode" in stages else "prune"
+            raise UsageError(
+                f"{command} takes one --vocab-size", "`tokenmill train` takes several."
+            )
         given |= {"vocab_size": sizes[-1], "sweep": sizes}
     return Resolved(
         Recipe(**usual | given, sources=sources),
