@@ -10,7 +10,7 @@ from pathlib import Path
 from measure import ROOT, Contender, check, environment, race
 
 PEER = ["datatrove==0.10.1", "tokenizers==0.23.3", "orjson", "regex"]
-PEER_BATCH = 100
+PEER_BATCH = 10  # as fast as 1,000, in a ninth of the memory
 GPT2 = "openai-community/gpt2"
 
 
