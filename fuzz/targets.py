@@ -132,7 +132,7 @@ def _tokenizers():
     tokenmill.export(plain, "gpt2", "made/gpt2")
     tokenmill.export(plain, "tiktoken", "made/ranks/a.tiktoken")
     tokenmill.export(plain, "merges-bin", "made/merges/a.bin")
-    tokenmill.export("made/unigram", "sentencepiece", "made/pieces/tokenizer.model")
+    tokenmill.export(tokenmill.load("made/unigram"), "sentencepiece", "made/spm/tokenizer.model")
     return sorted(Path("made").iterdir())
 
 
