@@ -33,6 +33,17 @@ class Engine(ABC):
     ) -> TokenArrays:
         """If it `resumes`, the first document is the rest of one that was begun before."""
 
+    def encode_as(
+        self,
+        dtype: np.dtype[Any],
+        documents: Spans,
+        parse_specials: bool,
+        separator: int | None,
+        resumes: bool,
+    ) -> TokenArrays:
+        arrays = self.encode(documents, parse_specials, separator, resumes)
+        return TokenArrays(arrays.ids.astype(dtype, copy=False), arrays.offsets)
+
     def encode_one(self, text: bytes) -> list[int]:
         return list(self.encode(Spans.of([text]), False).ids.tolist())
 
@@ -123,7 +134,7 @@ class _SyllableEngine(Engine):
         self._rules, self._model, self._code_of = definition.rules, model, model.analyser.code_of
         self._encoder = _native.BatchEncoder(self._rules.splitter)
         self._added = [self._code_of(token.content) for token in self._rules.added]
-        self._rows_of = RowMaker(model, definition.dtype)
+        self._rows_of, self._dtype = RowMaker(model, definition.dtype), definition.dtype
 
     def encode(
         self,
@@ -132,17 +143,29 @@ class _SyllableEngine(Engine):
         separator: int | None = None,
         resumes: bool = False,
     ) -> TokenArrays:
+        return self.encode_as(self._dtype, documents, parse_specials, separator, resumes)
+
+    def encode_as(
+        self,
+        dtype: np.dtype[Any],
+        documents: Spans,
+        parse_specials: bool,
+        separator: int | None,
+        resumes: bool,
+    ) -> TokenArrays:
+        """Rows are many times the text's size, so they are made in their final type."""
         pieces = self._rules.pieces(documents, parse_specials, resumes)
         last = None if separator is None else self._code_of(self._model.tokens[separator])
         codes = _encode_pieces(self._codes_of, pieces, self._added, last)
-        return TokenArrays(self._rows_of(codes.ids), codes.offsets)
+        return TokenArrays(self._rows_of(codes.ids, dtype), codes.offsets)
 
     def _codes_of(self, texts: Spans, follows: Offsets) -> tuple[Ids, Offsets]:
         analyse = self._model.analyser.analyse
         return self._encoder.encode(texts, follows, lambda *new: analyse(Spans.between(*new)))
 
     def token(self, token_id: int) -> Ids:
-        return self._rows_of(np.array([self._code_of(self._model.tokens[token_id])], np.uint32))
+        code = self._code_of(self._model.tokens[token_id])
+        return self._rows_of(np.array([code], np.uint32), self._dtype)
 
     def decode(self, ids: Ids) -> bytes:
         return self._model.decode(ids)

@@ -89,11 +89,11 @@ class PartEncoder:
         self, documents: Spans, parse_specials: bool, resumes: bool = False, ends: bool = True
     ) -> TokenArrays:
         separator = self.separator if ends else None
-        arrays = self.tokenizer._engine.encode(documents, parse_specials, separator, resumes)
-        ids = arrays.ids.astype(self.item.base, copy=False)
+        engine = self.tokenizer._engine
+        arrays = engine.encode_as(self.item.base, documents, parse_specials, separator, resumes)
         if self.start is None or resumes:
-            return TokenArrays(ids, arrays.offsets)
-        ids = np.insert(ids, arrays.offsets[:-1], self.tokenizer._engine.token(self.start), axis=0)
+            return arrays
+        ids = np.insert(arrays.ids, arrays.offsets[:-1], engine.token(self.start), axis=0)
         return TokenArrays(ids, arrays.offsets + np.arange(len(arrays.offsets)))
 
     def _whole(self, batch: Batch) -> TokenArrays:

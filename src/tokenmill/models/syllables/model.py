@@ -41,6 +41,7 @@ RESERVED = {
     "nuclei": (PAD, "", UNKNOWN),
     "codas": (PAD, "", UNKNOWN),
 }
+_ROWS_PER_STEP = 1 << 16  # so few are still in the CPU's cache when they are widened
 
 
 def entries_of(key: str) -> tuple[TokenType, tuple[str, ...]]:
@@ -110,9 +111,13 @@ class RowMaker:
             capitalized, spaced = bool(flags & bits.CAPITALIZED), bool(flags & bits.SPACE_AFTER)
             row[4:] = position, capitalized, 0, spaced, position in (bits.WHOLE, bits.LAST)
 
-    def __call__(self, codes: Codes) -> Ids:
-        rows = _native.syllable_rows(codes, self._key_rows().ravel(), self._of_flags.ravel())
-        return rows.reshape(-1, len(COLUMNS))
+    def __call__(self, codes: Codes, dtype: np.dtype[np.generic]) -> Ids:
+        tables = self._key_rows().ravel(), self._of_flags.ravel()
+        rows = np.empty((len(codes), len(COLUMNS)), dtype)
+        for start in range(0, len(codes), _ROWS_PER_STEP):
+            step = slice(start, start + _ROWS_PER_STEP)
+            rows[step] = _native.syllable_rows(codes[step], *tables).reshape(-1, len(COLUMNS))
+        return rows
 
     def _key_rows(self) -> Ids:
         with self._lock:
