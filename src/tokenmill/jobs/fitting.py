@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
-from typing import NoReturn
 
 import numpy as np
 
@@ -42,7 +41,7 @@ def words_that_fit(run: Run, counts: WordCounts, phrases: Extent) -> WordCounts:
             f"{_share_left_out(counts, kept)} of the text"
         )
     if not needs.fits(least):
-        _refuse(run, counts, needs)
+        raise _refusal(run, counts, needs)
     return counts._in_memory() if least == 1 else counts._at_least(least)
 
 
@@ -110,7 +109,7 @@ def _share_left_out(counts: WordCounts, kept: Extent) -> str:
     return "under 0.01%" if 0 < share < 1e-4 else f"{share:.2%}"
 
 
-def _refuse(run: Run, counts: WordCounts, needs: _Needs) -> NoReturn:
+def _refusal(run: Run, counts: WordCounts, needs: _Needs) -> TooManyWordsError:
     asked = run.recipe.min_word_count
     advice = enough = f"--memory {-(-needs.memory(asked) // 10**7) * 10}MB"
     if least := next((n for n in needs.words.steps if n > asked and needs.fits(n)), None):
@@ -126,7 +125,7 @@ def _refuse(run: Run, counts: WordCounts, needs: _Needs) -> NoReturn:
         remedy,
     )
     error.counts, error.advice = counts, advice
-    raise error
+    return error
 
 
 @contextmanager
