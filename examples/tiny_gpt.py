@@ -1,4 +1,4 @@
-"""From raw text to a tiny GPT, in about a minute on a CPU. It needs torch.
+"""From raw text to a tiny GPT, in a minute or so on a CPU. It needs torch.
 
 python examples/tiny_gpt.py                 # learns from Python's standard library
 python examples/tiny_gpt.py corpus.jsonl    # or from any input that tokenmill reads

@@ -131,8 +131,9 @@ def _tokenizers():
     plain = tokenmill.train(texts=TEXTS, vocab_size=290, pattern="gpt2")
     tokenmill.export(plain, "gpt2", "made/gpt2")
     tokenmill.export(plain, "tiktoken", "made/ranks/a.tiktoken")
-    tokenmill.export(plain, "merges-bin", "made/merges/a.bin")
-    tokenmill.export(tokenmill.load("made/unigram"), "sentencepiece", "made/spm/tokenizer.model")
+    bare = tokenmill.train(texts=TEXTS, vocab_size=290, preset="merges-bin")
+    tokenmill.export(bare, "merges-bin", "made/merges/a.bin")
+    tokenmill.export("made/unigram", "sentencepiece", "made/spm/tokenizer.model")
     return sorted(Path("made").iterdir())
 
 

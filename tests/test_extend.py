@@ -174,3 +174,11 @@ def test_gpt2_learns_russian(reference_data, hub_model):
     assert (len(loaded), loaded.eos_token_id) == (54_257, 50_256)
     assert loaded.encode("Река разлилась") == tokenmill.load("ru").encode("Река разлилась")
     assert not never_formed("ru")
+
+
+@pytest.mark.parametrize("command", ["extend", "prune", "report"])
+def test_a_syllable_tokenizer_is_refused_plainly(command, documents):
+    syllables = tokenmill.train(texts=documents, model="syllable")
+    options = {"extend": {"add": 5}, "prune": {"vocab_size": 50}, "report": {}}[command]
+    with pytest.raises(tokenmill.UsageError):
+        getattr(tokenmill, command)(syllables, texts=documents, **options)

@@ -118,3 +118,11 @@ def test_a_cut_for_superwords_is_safe_for_their_words(name):
 def test_what_cannot_work_is_refused_before_reading(options, message):
     with pytest.raises(UsageError, match=message):
         tokenmill.train("absent.txt", superwords=50, **options)
+
+
+def test_build_cuts_a_long_document_only_where_no_superword_spans(documents, small_units):
+    text = "".join(documents)
+    options = {"vocab_size": 700, "superwords": 100, "val_fraction": 0}
+    dataset = tokenmill.build(texts=[text], output="out", **options)
+    assert dataset.tokenizer == tokenmill.train(texts=[text], vocab_size=700, superwords=100)
+    assert dataset.ids[:-1].tolist() == dataset.tokenizer.encode(text)

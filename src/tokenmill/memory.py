@@ -53,10 +53,6 @@ class Memory:
         """How many documents' digests are held before they go to disk."""
         return self.table // 128
 
-    @property
-    def for_training(self) -> int:
-        return self.total - _RESERVED_BYTES
-
     def chunk(self, workers: int) -> int:
         """The bytes of tokens that one task of a shuffle may read. It holds them four times."""
         return (self.total - _RESERVED_BYTES) // (6 * workers)
