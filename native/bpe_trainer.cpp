@@ -58,7 +58,7 @@ class PairTable {
       for (uint32_t i = 0; i < pairs.size(); ++i) slot(pairs[i].key) = {pairs[i].key, i + 1};
     }
     slot(key) = {key, uint32_t(pairs.size() + 1)};
-    return pairs.emplace_back(key);
+    return pairs.emplace_back(Pair{key});
   }
 
  private:
