@@ -1,6 +1,7 @@
 """What a training loop takes from a data set: windows of tokens, and seeded batches of them."""
 
 import operator
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -18,8 +19,8 @@ _ROUNDS = 6
 
 
 class _Indexed(Sequence[Any]):
-    def _item(self, index: int) -> Ids:
-        raise NotImplementedError
+    @abstractmethod
+    def _item(self, index: int) -> Ids: ...
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
