@@ -4,9 +4,8 @@ import json
 import statistics
 import subprocess
 
-from measure import ROOT, Contender, check, sha256
+from measure import GPT2, ROOT, Contender, check, sha256
 
-GPT2 = "openai-community/gpt2"
 CALLS_SCRIPT = ROOT / "benchmarks" / "calls.py"
 
 

@@ -150,7 +150,17 @@ def train_gigabpe(text_file, output, workers):
 
 
 def train_then_encode(encoder, text_file, corpus, tokenizer, output, workers):
+    import orjson
+
     train_gigabpe(text_file, tokenizer, workers)
+    # gigabpe leaves out the bytes that it has not seen, and the encoders refuse such a file.
+    with open(tokenizer, "r+b") as file:
+        document = orjson.loads(file.read())
+        vocab = document["model"]["vocab"]
+        for code in (*range(33, 127), *range(161, 173), *range(174, 324)):
+            vocab.setdefault(chr(code), len(vocab))
+        file.truncate(file.seek(0))
+        file.write(orjson.dumps(document))
     globals()[f"encode_{encoder}"](corpus, output, tokenizer)
 
 

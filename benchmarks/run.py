@@ -11,8 +11,9 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from kinds import GPT2, build, calls, kinds
-from measure import ROOT, Contender, check, environment, race, sha256
+from kinds import build, calls, kinds
+from layouts import arrange, megatron
+from measure import GPT2, ROOT, Contender, check, environment, race, sha256
 from models import encode_models, train_models
 from syllables import syllables
 
@@ -140,6 +141,8 @@ JOBS = {
         calls,
         Bench.formats,
         Bench.preset,
+        megatron,
+        arrange,
         train_models,
         encode_models,
         syllables,

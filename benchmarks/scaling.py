@@ -7,10 +7,9 @@ import subprocess
 import sys
 from collections import Counter
 
-from measure import ROOT, Contender, check, sha256
-from memory import Bench, main
+from measure import GPT2, ROOT, Contender, check, sha256
+from solo import Bench, main
 
-GPT2 = "openai-community/gpt2"
 # Time in any other library, or in the kernel, is taken to be outside the GIL.
 HOLDS_THE_GIL = ("python", "numpy", "_multiarray", "msgspec", "_core.")
 READ_ONLY = """

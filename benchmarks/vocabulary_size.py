@@ -4,7 +4,7 @@ Run it with a Python that has tokenmill.
 """
 
 from measure import check, sha256
-from memory import Bench, apart, held_out_size, main
+from solo import Bench, apart, held_out_size, main
 
 SIZES = [8000, 16000, 32000, 64000]
 VOCAB_SIZE, SUPERWORDS = 65536, 13500

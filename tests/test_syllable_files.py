@@ -18,7 +18,7 @@ from containers import parquet
 from samples import files_in, json_lines, write
 from syllable_samples import ENGLISH, TEXTS, build, outputs, rows_in
 from tokenmill import InputError, OutputError, TokenDataset, UsageError
-from tokenmill.exports.targets import TARGETS
+from tokenmill.catalog import EXPORTS
 
 DOCUMENTS = [f"{number}. {line}" for number, line in enumerate(ENGLISH.splitlines() * 20)]
 NEW_TEXT = "A stranger crossed the river in 2031.\n" * 9
@@ -183,7 +183,7 @@ def test_what_cannot_work_is_refused(options, named):
 
 
 def test_every_export_is_refused(original, cli):
-    for target in TARGETS:
+    for target in EXPORTS:
         result = cli("export", "original", "--to", target, "-o", "exported")
         assert (result.returncode, "syllable" in result.stderr) == (2, True), target
     assert not Path("exported").exists()

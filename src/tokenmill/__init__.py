@@ -3,7 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.errors import InputError, OutputError, TokenmillError, TokenmillWarning, UsageError
+from tokenmill.errors import (
+    ClusterError,
+    InputError,
+    OutputError,
+    TokenmillError,
+    TokenmillWarning,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from tokenmill.api import (
@@ -27,6 +34,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "ClusterError",
     "InputError",
     "OutputError",
     "TokenArrays",

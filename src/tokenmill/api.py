@@ -178,6 +178,7 @@ def show(
     *,
     special_text: SpecialText = "text",
     split: str = "train",
+    language: str | None = None,
     start: int = 0,
     count: int = 3,
     whole: bool = False,
@@ -189,7 +190,9 @@ def show(
     elif isinstance(source, Tokenizer):
         raise UsageError("show needs a text for a tokenizer")
     else:
-        dataset = source if isinstance(source, TokenDataset) else TokenDataset(source, split)
+        dataset = (
+            source if isinstance(source, TokenDataset) else TokenDataset(source, split, language)
+        )
         show_dataset(dataset, start, count, whole, as_json=False)
 
 

@@ -30,19 +30,12 @@ class Engine(ABC):
         parse_specials: bool,
         separator: int | None = None,
         resumes: bool = False,
+        dtype: np.dtype[Any] | None = None,
     ) -> TokenArrays:
-        """If it `resumes`, the first document is the rest of one that was begun before."""
+        """If it `resumes`, the first document is the rest of one that was begun before.
 
-    def encode_as(
-        self,
-        dtype: np.dtype[Any],
-        documents: Spans,
-        parse_specials: bool,
-        separator: int | None,
-        resumes: bool,
-    ) -> TokenArrays:
-        arrays = self.encode(documents, parse_specials, separator, resumes)
-        return TokenArrays(arrays.ids.astype(dtype, copy=False), arrays.offsets)
+        The ids are of the tokenizer's own type, unless there is a `dtype`.
+        """
 
     def encode_one(self, text: bytes) -> list[int]:
         return list(self.encode(Spans.of([text]), False).ids.tolist())
@@ -95,9 +88,11 @@ class _NativeEngine(Engine):
         parse_specials: bool,
         separator: int | None = None,
         resumes: bool = False,
+        dtype: np.dtype[Any] | None = None,
     ) -> TokenArrays:
         pieces = self._rules.pieces(documents, parse_specials, resumes)
-        return _encode_pieces(self._encoder.encode, pieces, self._added_ids, separator)
+        arrays = _encode_pieces(self._encoder.encode, pieces, self._added_ids, separator)
+        return TokenArrays(np.asarray(arrays.ids, dtype), arrays.offsets)
 
     def encode_one(self, text: bytes) -> list[int]:
         return (
@@ -142,22 +137,13 @@ class _SyllableEngine(Engine):
         parse_specials: bool,
         separator: int | None = None,
         resumes: bool = False,
-    ) -> TokenArrays:
-        return self.encode_as(self._dtype, documents, parse_specials, separator, resumes)
-
-    def encode_as(
-        self,
-        dtype: np.dtype[Any],
-        documents: Spans,
-        parse_specials: bool,
-        separator: int | None,
-        resumes: bool,
+        dtype: np.dtype[Any] | None = None,
     ) -> TokenArrays:
         """Rows are many times the text's size, so they are made in their final type."""
         pieces = self._rules.pieces(documents, parse_specials, resumes)
         last = None if separator is None else self._code_of(self._model.tokens[separator])
         codes = _encode_pieces(self._codes_of, pieces, self._added, last)
-        return TokenArrays(self._rows_of(codes.ids, dtype), codes.offsets)
+        return TokenArrays(self._rows_of(codes.ids, dtype or self._dtype), codes.offsets)
 
     def _codes_of(self, texts: Spans, follows: Offsets) -> tuple[Ids, Offsets]:
         analyse = self._model.analyser.analyse
@@ -182,6 +168,7 @@ class _LibraryEngine(Engine):
         parse_specials: bool,
         separator: int | None = None,
         resumes: bool = False,
+        dtype: np.dtype[Any] | None = None,
     ) -> TokenArrays:
         try:
             texts = [text.decode() for text in documents]
@@ -189,7 +176,7 @@ class _LibraryEngine(Engine):
             raise InputError("this tokenizer takes only UTF-8") from None
         end = [] if separator is None else [separator]
         encoded = [[*ids, *end] for ids in self._model.encode(texts, parse_specials)]
-        ids = np.fromiter(chain.from_iterable(encoded), self._dtype)
+        ids = np.fromiter(chain.from_iterable(encoded), dtype or self._dtype)
         return TokenArrays(ids, offsets_of(list(map(len, encoded))))
 
     def decode(self, ids: Ids) -> bytes:

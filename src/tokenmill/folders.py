@@ -26,11 +26,8 @@ Result = TypeVar("Result")
 _PART_BYTES = 1 << 25  # S3 takes 10,000 parts, so a file may have 335 GB
 
 
-class Folder(ABC):
-    """Names may have slashes. Failures are OSErrors, as on a disk."""
-
-    @abstractmethod
-    def __truediv__(self, name: str) -> "Folder": ...
+class Files(ABC):
+    """Bytes under names. Failures are OSErrors, as on a disk."""
 
     @abstractmethod
     def size(self, name: str) -> int | None:
@@ -43,6 +40,25 @@ class Folder(ABC):
     def write(self, name: str, fill: Callable[[BinaryIO], Result], durable: bool = True) -> Result:
         """The file appears whole or not at all. `fill` may be called more than once."""
 
+    def copy_to(self, name: str, file: BinaryIO) -> None:
+        size = self.size(name) or 0
+        for start in range(0, size, _PART_BYTES):
+            file.write(self.read(name, start, min(size, start + _PART_BYTES)))
+
+    def items(self, name: str, item: np.dtype[Any], start: int, stop: int, header: int = 0) -> Any:
+        """A stretch of an array that follows a header of so many bytes."""
+        data = self.read(name, header + start * item.itemsize, header + stop * item.itemsize)
+        if len(data) != (stop - start) * item.itemsize:
+            raise InputError(f"{self}/{name} is cut off", "Copy it again, or encode again.")
+        return np.frombuffer(data, item)
+
+
+class Folder(Files):
+    """Names may have slashes."""
+
+    @abstractmethod
+    def __truediv__(self, name: str) -> "Folder": ...
+
     @abstractmethod
     def remove(self, name: str) -> None:
         """A file or a folder, if it is there."""
@@ -54,24 +70,12 @@ class Folder(ABC):
 
         self.write(name, copy)
 
-    def copy_to(self, name: str, file: BinaryIO) -> None:
-        size = self.size(name) or 0
-        for start in range(0, size, _PART_BYTES):
-            file.write(self.read(name, start, min(size, start + _PART_BYTES)))
-
     def take(self, name: str, source: Path) -> None:
         """As `put`, for a file in `drafts` that is no longer needed."""
         self.put(name, source)
 
     def drafts(self, temp: Path | None) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="tokenmill-", dir=temp)
-
-    def items(self, name: str, item: np.dtype[Any], start: int, stop: int, header: int = 0) -> Any:
-        """A stretch of an array that follows a header of so many bytes."""
-        data = self.read(name, header + start * item.itemsize, header + stop * item.itemsize)
-        if len(data) != (stop - start) * item.itemsize:
-            raise InputError(f"{self / name} is cut off", "Copy it again, or encode again.")
-        return np.frombuffer(data, item)
 
     def array(self, name: str, item: np.dtype[Any], length: int, header: int = 0) -> Array:
         return LazyArray(

@@ -26,6 +26,7 @@ class Option:
     none_unsets: bool = True  # so that a flag can take back what a preset has set
     also: str = ""  # a second stage that has it
     several: bool = False  # whether it also takes a list, which becomes a sorted tuple
+    among: Callable[[], Iterable[str]] | None = None  # its choices, if its type does not list them
 
     @property
     def flag(self) -> str:
@@ -37,6 +38,8 @@ class Option:
 
     @property
     def choices(self) -> tuple[str, ...]:
+        if self.among:
+            return tuple(self.among())
         single = get_args(self.type)[0] if self.repeats else self.type
         return get_args(single) if get_origin(single) is Literal else ()
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tokenmill.errors import OutputError
-from tokenmill.folders import Folder, Result
+from tokenmill.folders import Files, Result
 from tokenmill.system import read_at
 
 
-class Scratch(Folder):
-    """A folder for one process, inside a file that has no name, so not even a kill leaves litter.
+class Scratch(Files):
+    """Files for one process, inside a file that has no name, so not even a kill leaves litter.
 
     Its space is given back when the object goes.
     """
@@ -38,9 +38,6 @@ class Scratch(Folder):
                 "Give --temp-dir a writable folder with free space.",
             ) from error
 
-    def __truediv__(self, name: str) -> Folder:
-        raise NotImplementedError("scratch space has no subfolders")
-
     def size(self, name: str) -> int | None:
         return len(self._files[name]) if name in self._files else None
 
@@ -57,9 +54,6 @@ class Scratch(Folder):
             self._file.flush()
             self._files[name] = range(start, self._file.tell())
         return result
-
-    def remove(self, name: str) -> None:
-        self._files.pop(name, None)
 
 
 def _close(file: BinaryIO) -> None:

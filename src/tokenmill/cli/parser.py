@@ -3,12 +3,13 @@
 import argparse
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn, get_args
+from typing import Any, NamedTuple, NoReturn
 
 from tokenmill import __version__
+from tokenmill.catalog import EXPORTS
 from tokenmill.errors import UsageError, suggest
 from tokenmill.options import Option, options_of
-from tokenmill.recipe.schema import STAGES, STAGES_OF_COMMAND, ExportName, Recipe, RunSettings
+from tokenmill.recipe.schema import STAGES, STAGES_OF_COMMAND, Recipe, RunSettings
 
 
 class Command(NamedTuple):
@@ -255,7 +256,7 @@ def _add_loading_arguments(parser: _Parser) -> None:
 
 
 def _add_export_arguments(parser: _Parser) -> None:
-    add, formats = parser.add_argument, ", ".join(["hf", *get_args(ExportName)])
+    add, formats = parser.add_argument, ", ".join(EXPORTS)
     add("inputs", nargs=1, metavar="TOKENIZER", help=_TOKENIZER_HELP)
     add("--to", required=True, metavar="FORMAT", help=formats)
     add(

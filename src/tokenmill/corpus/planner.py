@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
+from tokenmill.catalog import READERS
 from tokenmill.corpus import archives
 from tokenmill.corpus.blocks import Block, BlockReader
 from tokenmill.corpus.content import COMPRESSION_SUFFIXES, Content, is_binary, is_plain, suffix_of
 from tokenmill.corpus.globs import FileFilter
 from tokenmill.corpus.reader import Reader, Request
-from tokenmill.corpus.readers import READERS
 from tokenmill.corpus.records import Records, SkippedFile, Unit
 from tokenmill.corpus.stores import InMemory, InputFile
 from tokenmill.errors import InputError

@@ -14,7 +14,7 @@ from tokenmill import _native
 from tokenmill.counting.stored import StoredCounts
 from tokenmill.counting.tables import Table
 from tokenmill.counts import CHUNK_BYTES, CHUNK_WORDS, Extent, WordCounts
-from tokenmill.folders import Folder
+from tokenmill.folders import Files
 from tokenmill.spans import Spans, offsets_of
 
 _BUCKET_BITS = 14
@@ -24,7 +24,7 @@ _LEAST_WINDOW_WORDS = 256
 _LAST_RANK = (1, b"")
 
 
-def dump(counts: WordCounts, folder: Folder, name: str) -> Table:
+def dump(counts: WordCounts, folder: Files, name: str) -> Table:
     """Its appendix is the first row of each bucket of hashes."""
     buckets = (_native.hash_texts(counts._words) >> (64 - _BUCKET_BITS)).astype(np.uint16)
     firsts = offsets_of(np.bincount(buckets, minlength=_BUCKETS)).astype(_ROW_NUMBER)
@@ -37,7 +37,7 @@ def partitions_for(dumps: Sequence[Table], memory: int) -> int:
     return min(_BUCKETS, 1 + (80 * extent.words + 3 * extent.word_bytes) // memory)
 
 
-def reduce_partition(dumps: Sequence[Table], partitions: int, folder: Folder, index: int) -> Table:
+def reduce_partition(dumps: Sequence[Table], partitions: int, folder: Files, index: int) -> Table:
     """The sum of one partition, ranked. Doing it twice writes the same bytes."""
     counter = _native.WordCounter()
     first, last = (number * _BUCKETS // partitions for number in (index, index + 1))

@@ -11,7 +11,7 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.counts import CHUNK_BYTES, CHUNK_WORDS, Extent, WordCounts
-from tokenmill.folders import Folder
+from tokenmill.folders import Files
 from tokenmill.spans import Offsets, Spans
 from tokenmill.text.rules import TextRules
 
@@ -22,14 +22,14 @@ _ROW = np.dtype([("count", "<u8"), ("end", "<i8")])
 class Table:
     """Names such a file. It is small, and can be sent to another process."""
 
-    folder: Folder
+    folder: Files
     name: str
     extent: Extent
     rules: TextRules
 
     @classmethod
     def write(
-        cls, counts: WordCounts, order: Offsets, folder: Folder, name: str, appendix: bytes = b""
+        cls, counts: WordCounts, order: Offsets, folder: Files, name: str, appendix: bytes = b""
     ) -> "Table":
         ordered = counts._select(order)
 

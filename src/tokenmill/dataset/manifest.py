@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 import xxhash
 
+from tokenmill.catalog import LAYOUTS
 from tokenmill.dataset.hashing import BlockHash
 from tokenmill.errors import InputError, reading
 from tokenmill.folders import Folder
-from tokenmill.recipe.schema import LayoutName
 from tokenmill.summary import Summary
 
 MANIFEST_FILE = "manifest.json"
@@ -91,7 +91,7 @@ class Manifest(Header):
     hash_algorithm: str
     files: dict[Name, FileRecord]
     inputs: list[Input]
-    layout: LayoutName = "bin"
+    layout: str = "bin"
     columns: dict[str, int] = {}
     packing: Packing | None = None
     datasets: dict[Name, int] = {}  # with --by-source, each folder's training tokens
@@ -169,6 +169,8 @@ def read_manifest(folder: Folder) -> Manifest:
 
 
 def _upgraded(manifest: Manifest) -> Manifest:
+    if manifest.layout not in LAYOUTS:
+        raise ValueError(f"this tokenmill knows no layout {manifest.layout!r}")
     for split in manifest.splits.values():
         if manifest.version == 1:  # which had one shard, and its sizes only in the split
             for shard in split.shards:

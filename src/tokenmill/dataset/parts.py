@@ -90,7 +90,7 @@ class PartEncoder:
     ) -> TokenArrays:
         separator = self.separator if ends else None
         engine = self.tokenizer._engine
-        arrays = engine.encode_as(self.item.base, documents, parse_specials, separator, resumes)
+        arrays = engine.encode(documents, parse_specials, separator, resumes, self.item.base)
         if self.start is None or resumes:
             return arrays
         ids = np.insert(arrays.ids, arrays.offsets[:-1], engine.token(self.start), axis=0)

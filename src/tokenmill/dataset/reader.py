@@ -8,7 +8,7 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
-from tokenmill.dataset.layouts import LAYOUTS
+from tokenmill.catalog import LAYOUTS
 from tokenmill.dataset.layouts.layout import require_size
 from tokenmill.dataset.layouts.syllable import manifest_from_config
 from tokenmill.dataset.manifest import MANIFEST_FILE, REMEDY, Manifest, Shard, read_manifest

@@ -6,8 +6,8 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
+from tokenmill.catalog import LAYOUTS
 from tokenmill.dataset.hashing import BlockHash, HashingFile
-from tokenmill.dataset.layouts import LAYOUTS
 from tokenmill.dataset.manifest import FileRecord, Shard
 from tokenmill.dataset.tape import Tape
 from tokenmill.folders import Folder, LocalFolder

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from tokenmill.catalog import LAYOUTS
 from tokenmill.dataset import hashing
-from tokenmill.dataset.layouts import LAYOUTS
 from tokenmill.dataset.layouts.layout import require, require_size
 from tokenmill.dataset.manifest import MANIFEST_FILE, Manifest, Shard, has_own_hash
 from tokenmill.dataset.reader import stored_tokenizer

@@ -15,6 +15,7 @@ from tokenmill.exports.checks import (
     word_marked,
 )
 from tokenmill.exports.sentencepiece import piece_scores, piece_types
+from tokenmill.exports.target import Target
 from tokenmill.formats import hf_writer
 from tokenmill.formats.bare_files import Told, read_merges_bin
 from tokenmill.formats.definition import Definition
@@ -103,3 +104,17 @@ def write_llmc(tokenizer: Tokenizer, path: Path) -> None:
     with path.open("rb") as file:
         file.seek(1024)
         require_same([file.read(size[0]) for size in iter(lambda: file.read(1), b"")], texts)
+
+
+MERGES_BIN = Target(
+    write_merges_bin,
+    "--preset merges-bin",
+    ("{stem}_hf.json", "{stem}_idmap.json", "{name}"),
+    "tokenizer.bin",
+)
+LLAMA2C = Target(
+    write_llama2c,
+    "--model char-bpe --byte-fallback --bos '<s>' --eos '</s>' and no other specials",
+    usual_name="llama2c.bin",
+)
+LLMC = Target(write_llmc, "--model bpe --max-token-bytes 255", usual_name="gpt2_tokenizer.bin")

@@ -5,6 +5,7 @@ from typing import Any
 
 from tokenmill.exports.checks import byte_level, refuse, require_same, word_marked
 from tokenmill.exports.sentencepiece import piece_scores, piece_types
+from tokenmill.exports.target import Target
 from tokenmill.models.char_bpe import CharBpe
 from tokenmill.models.library import optional_module
 from tokenmill.tokenizer import Tokenizer
@@ -64,3 +65,10 @@ def write_gguf(tokenizer: Tokenizer, path: Path) -> None:
     writer.close()
     stored = library.GGUFReader(path).fields
     require_same({key: stored[f"tokenizer.ggml.{key}"].contents() for key in fields}, fields)
+
+
+GGUF = Target(
+    write_gguf,
+    "--pattern qwen3.5, qwen2, llama3 or gpt2, or --model char-bpe --byte-fallback",
+    usual_name="tokenizer.gguf",
+)

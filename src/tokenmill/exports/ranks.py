@@ -13,6 +13,7 @@ from tokenmill.exports.checks import (
     require_merges_by_rank,
     require_same,
 )
+from tokenmill.exports.target import Target
 from tokenmill.formats.bare_files import Told, read_ranks
 from tokenmill.models.library import optional_module
 from tokenmill.tokenizer import Tokenizer
@@ -65,3 +66,15 @@ def write_nanochat(tokenizer: Tokenizer, lengths: Path, pickled: Path) -> None:
     for token, token_id in ranks.items():
         sizes[token_id] = len(token)
     torch.save(torch.tensor(sizes, dtype=torch.int32), lengths)
+
+
+TIKTOKEN = Target(
+    write_tiktoken,
+    "--model bpe, a named --pattern and no --normalize",
+    usual_name="tokenizer.tiktoken",
+)
+NANOCHAT = Target(
+    write_nanochat,
+    " --special ".join(["--pattern nanochat --eos '<|bos|>'", *map(repr, NANOCHAT_SPECIALS[1:])]),
+    ("token_bytes.pt", "tokenizer.pkl"),
+)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tokenmill.exports.checks import compare, word_marked
+from tokenmill.exports.target import Target
 from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.models.library import SentencePieceModel, optional_module
 from tokenmill.models.unigram import Unigram
@@ -54,3 +55,10 @@ def _describe(tokenizer: Tokenizer) -> bytes:
         setattr(trainer, f"{role}_piece", token or f"<no {role}>")
     normalizer.name, normalizer.remove_extra_whitespaces = "identity", False
     return bytes(proto.SerializeToString())
+
+
+SENTENCEPIECE = Target(
+    write_sentencepiece,
+    "--model unigram or char-bpe, and no --normalize",
+    usual_name="sentencepiece.model",
+)

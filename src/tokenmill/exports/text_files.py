@@ -10,7 +10,9 @@ from tokenmill.exports.checks import (
     require_distinct_tokens,
     require_same,
 )
+from tokenmill.exports.target import Target
 from tokenmill.formats import hf_writer
+from tokenmill.formats.bare_files import MERGES_FILE, VOCAB_FILE
 from tokenmill.models.library import SentencePieceModel
 from tokenmill.system import write_text
 from tokenmill.tokenizer import Tokenizer
@@ -46,3 +48,10 @@ def write_vocab(tokenizer: Tokenizer, path: Path) -> None:
     path.write_bytes("".join(f"{quoted(token)}\t{i}\n" for token, i in ids.items()).encode())
     rows = (line.split("\t") for line in path.read_bytes().decode().splitlines())
     require_same({json.loads(token): int(i) for token, i in rows}, ids)
+
+
+HUGGING_FACE = Target(write_hugging_face, "any --model", hf_writer.FILES)
+GPT2 = Target(
+    write_gpt2, "--model bpe --pattern gpt2 and no --normalize", (VOCAB_FILE, MERGES_FILE)
+)
+VOCAB = Target(write_vocab, "any --model", usual_name="vocab.tsv")

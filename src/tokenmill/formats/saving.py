@@ -8,14 +8,18 @@ from tokenmill.formats.definition import Definition
 from tokenmill.models.syllables.model import Syllables
 
 
-def files_of_model(kind: str) -> Sequence[str]:
+def files_of_model(has_rows: bool) -> Sequence[str]:
     """The last marks the folder as finished."""
-    return syllable_vocab.FILES if kind == Syllables.kind else hf_writer.FILES
+    return syllable_vocab.FILES if has_rows else hf_writer.FILES
 
 
 def files_of(definition: Definition) -> Sequence[str]:
     is_ours = definition.original is None
-    return files_of_model(definition.model.kind) if is_ours else hf_writer.files_of(definition)
+    return (
+        files_of_model(bool(definition.model.columns))
+        if is_ours
+        else hf_writer.files_of(definition)
+    )
 
 
 def write(definition: Definition, folder: Path) -> Definition:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from tokenmill.catalog import LAYOUTS
 from tokenmill.dataset.arrangement import Arranged
-from tokenmill.dataset.layouts import LAYOUTS
 from tokenmill.dataset.layouts.layout import ShardName
 from tokenmill.dataset.plan import shards_of
 from tokenmill.dataset.shards import ShardTask

@@ -37,11 +37,14 @@ def run_build(run: Run, output: PathLike) -> TokenDataset:
     rules, recipe = training_rules(run), run.recipe
     check_start_token(run, recipe.bos)
     has_rows = recipe.family.has_rows
-    sure_tokens = [*(spell(bytes(range(256))) if recipe.model == "bpe" else ()), *rules.specials]
+    sure_tokens = [
+        *(spell(bytes(range(256))) if recipe.family.is_byte_level else ()),
+        *rules.specials,
+    ]
     separator = choose_separator(run, rules.eos, sure_tokens, rules.specials, has_rows)
     check_padding(run, recipe.pad or separator)
     wish = Wish(recipe, recipe.vocab_size, has_rows, separator is not None)
-    files = [*exported_names(recipe), *saving.files_of_model(recipe.model)]
+    files = [*exported_names(recipe), *saving.files_of_model(has_rows)]
     with (
         keeping_counts(run, output),
         dataset_output(run, output, final_rules(recipe, rules), wish, files) as claimed,

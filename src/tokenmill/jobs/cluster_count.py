@@ -16,7 +16,7 @@ from tokenmill.corpus.shares import Share, SharedReading
 from tokenmill.counting.partitions import dump, merge, partitions_for, reduce_partition
 from tokenmill.counting.tables import Table
 from tokenmill.counts import WordCounts
-from tokenmill.folders import Folder, LocalFolder
+from tokenmill.folders import Files, Folder, LocalFolder
 from tokenmill.jobs.reach import check_reach
 from tokenmill.jobs.run import Run
 from tokenmill.scratch import Scratch
@@ -82,6 +82,6 @@ def _added(run: Run, dumps: Sequence[Table], rules: TextRules, folder: Folder) -
     return merge([_fetched(table, here) for table in partitions])
 
 
-def _fetched(table: Table, here: Folder) -> Table:
+def _fetched(table: Table, here: Files) -> Table:
     here.write(table.name, partial(table.folder.copy_to, table.name))
     return replace(table, folder=here)

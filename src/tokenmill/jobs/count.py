@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import chain
 from typing import Any
 
+from tokenmill.catalog import MODELS
 from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.choosing.sampling import sample_batches
 from tokenmill.corpus.corpus import Corpus
@@ -20,7 +21,7 @@ from tokenmill.folders import downloaded, is_url
 from tokenmill.jobs.run import Run
 from tokenmill.options import flag_of, options_of
 from tokenmill.output import PathLike, folder_and_name
-from tokenmill.recipe.schema import FAMILIES, SOURCE_STAGES, Recipe
+from tokenmill.recipe.schema import SOURCE_STAGES, Recipe
 from tokenmill.text.normalizers import choices_of
 from tokenmill.text.rules import TextRules
 
@@ -183,7 +184,7 @@ def _inherit_rules(run: Run, counted: TextRules) -> None:
     if "special" not in given:
         own = {
             counted.eos,
-            *(family.unk for family in FAMILIES.values()),
+            *(family.unk for family in MODELS.values()),
             *recipe.special_roles.values(),
         }
         recipe = replace(recipe, special=tuple(s for s in counted.specials if s not in own))

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+from tokenmill.catalog import LAYOUTS
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.dataset import manifest
 from tokenmill.dataset.arrangement import SPLITS, split_name
-from tokenmill.dataset.layouts import LAYOUTS
 from tokenmill.dataset.layouts.layout import ShardName, Wish
 from tokenmill.dataset.manifest import MANIFEST_FILE
 from tokenmill.errors import InputError, UsageError

@@ -4,8 +4,8 @@ import os
 from collections.abc import Collection
 from dataclasses import replace
 
+from tokenmill.catalog import LAYOUTS
 from tokenmill.dataset.arrangement import Arranger
-from tokenmill.dataset.layouts import LAYOUTS
 from tokenmill.dataset.layouts.layout import Finished, Wish
 from tokenmill.dataset.manifest import item_type
 from tokenmill.dataset.overlap import of_all_languages, overlap_warning, repeated, tape_hashes

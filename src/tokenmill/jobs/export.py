@@ -1,9 +1,10 @@
 """Exporting a tokenizer, by itself or as part of a training."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from tokenmill.errors import UsageError
-from tokenmill.exports.targets import TARGETS, write_export
+from tokenmill.catalog import EXPORTS
+from tokenmill.exports.target import write_export
 from tokenmill.options import options_of
 from tokenmill.output import PathLike, output_file, output_path, staged
 from tokenmill.recipe.schema import Recipe
@@ -15,13 +16,9 @@ def run_export(
     tokenizer: Tokenizer, to: str, output: PathLike, copies: int, overwrite: bool
 ) -> Summary:
     options = options_of(Recipe, ["train"])
-    formats, copies = (
-        options["export"].convert([to] if to != "hf" else []),
-        options["copies"].convert(copies),
-    )
-    if len(formats) != (to != "hf"):
-        raise UsageError("--to takes one format", f"Choose from {', '.join(TARGETS)}.")
-    target = TARGETS[to]
+    to = replace(options["export"], name="to", type=str, among=EXPORTS.keys).convert(to)
+    copies = options["copies"].convert(copies)
+    target = EXPORTS[to]
     path = output_path(output) if target.is_folder else output_file(output)
     folder, sets = path if target.is_folder else path.parent, target.names(path.name, copies)
     names = [name for files in sets for name in files]
@@ -34,7 +31,7 @@ def run_export(
 
 
 def _sets(recipe: Recipe) -> dict[str, list[list[str]]]:
-    return {to: TARGETS[to].names("", recipe.copies) for to in recipe.export}
+    return {to: EXPORTS[to].names("", recipe.copies) for to in recipe.export}
 
 
 def exported_names(recipe: Recipe) -> list[str]:

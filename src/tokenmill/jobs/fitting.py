@@ -15,7 +15,7 @@ from tokenmill.counts import Extent, WordCounts
 from tokenmill.errors import InputError, TokenmillError
 from tokenmill.jobs.count import means_of
 from tokenmill.jobs.run import Run
-from tokenmill.models.needs import memory_for_training, segment_chunks
+from tokenmill.models.needs import memory_for_training
 from tokenmill.output import PathLike, output_folder
 from tokenmill.quantities import format_size, plural
 from tokenmill.recipe.schema import STAGES_OF_COMMAND
@@ -87,9 +87,9 @@ class _Needs:
     @cached_property
     def _segments(self) -> _Tails:
         """A segment is as common as any word that has it, so this errs on the safe side."""
-        if self._run.recipe.model != "unigram":
+        if (segments := self._run.recipe.family.segments) is None:
             return self.words
-        chunks = segment_chunks(self._counts)
+        chunks = segments(self._counts)
         return _Tails(add_chunks(chunks, self._counts._rules, means_of(self._run)))
 
     def _given(self, least: int, segments: _Tails) -> int:

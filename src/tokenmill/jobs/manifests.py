@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, cast
 
 import msgspec
 
+from tokenmill.catalog import LAYOUTS
 from tokenmill.corpus.tally import Tally
 from tokenmill.dataset import hashing, manifest
 from tokenmill.dataset.arrangement import Arranged
-from tokenmill.dataset.layouts import LAYOUTS
 from tokenmill.dataset.manifest import MANIFEST_FILE, FileRecord, Manifest, Shard, Split
 from tokenmill.dataset.parts import PartEncoder
 from tokenmill.formats.locate import DATASET_SUBFOLDER

@@ -20,7 +20,7 @@ from tokenmill.jobs.fitting import keeping_counts, words_that_fit
 from tokenmill.jobs.probes import check_round_trips
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import check_tracker, track
-from tokenmill.models import trainers
+from tokenmill.models.family import check_training
 from tokenmill.models.model import Training
 from tokenmill.output import PathLike, output_folder
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
@@ -49,7 +49,11 @@ def run_train(run: Run, output: PathLike | None, counts: Counts | None = None) -
 
 def _train_into(run: Run, folder: Folder, counts: Counts | None) -> Tokenizer:
     sweep, stages = run.recipe.sweep, run.stages if counts is None else TRAINING_STAGES
-    names = [RECIPE_FILE, *exported_names(run.recipe), *saving.files_of_model(run.recipe.model)]
+    names = [
+        RECIPE_FILE,
+        *exported_names(run.recipe),
+        *saving.files_of_model(run.recipe.family.has_rows),
+    ]
     if sweep:
         names = [*(f"{size}/{name}" for size in sweep for name in names), SWEEP_FILE]
     with run.output(folder, names) as stage:
@@ -78,7 +82,7 @@ def _train(run: Run, counts: Counts | None, folder: Path) -> Tokenizer:
 def training_rules(run: Run) -> TextRules:
     """Also refuses what cannot be trained, before any text is read."""
     rules = TextRules.of(run.recipe)
-    run.summary.warnings += trainers.check(run.recipe, rules)
+    run.summary.warnings += check_training(run.recipe, rules)
     parse_template(run.recipe.template, rules.specials)
     _config(run.recipe)
     check_tracker(run)
@@ -137,9 +141,7 @@ def _count_phrases(run: Run, rules: TextRules) -> WordCounts:
 def _make(run: Run, training: Training, folder: Path) -> Tokenizer:
     recipe, rules = training.recipe, training.rules
     template = parse_template(recipe.template, rules.specials)
-    trained = Definition(
-        rules, trainers.TRAINERS[recipe.model](training), template, _config(recipe)
-    )
+    trained = Definition(rules, recipe.family.train(training), template, _config(recipe))
     tokenizer = Tokenizer(saving.write(trained, folder))
     probes = check_round_trips(tokenizer)
     run.summary.probes = run.summary.probes or probes

@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 from tokenmill import _native
 from tokenmill.models.byte_alphabet import BYTES_IN_ORDER, spell, unspell
+from tokenmill.models.family import ONE_VOCABULARY, Family, check_room, taken_spelling
 from tokenmill.models.merges import learn_merges, spell_out
 from tokenmill.models.model import NativeModel, Training, numbers
+from tokenmill.models.needs import MERGING
 from tokenmill.models.superwords import learn_superwords
+from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
+from tokenmill.text.spacing import Spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,3 +75,29 @@ def train(training: Training) -> ByteBpe:
 
 def _of_merges(merges: NDArray[np.uint32]) -> ByteBpe:
     return ByteBpe(spell_out(spell(bytes(range(256))), merges), merges)
+
+
+def _check(recipe: Recipe, rules: TextRules) -> list[str]:
+    check_room(recipe, rules)
+    spellings = dict(zip(rules.specials, unspell(rules.specials), strict=True))
+    for special, data in spellings.items():
+        if len(data) == 1:
+            raise taken_spelling(special)
+    return [
+        f"tokenizers and transformers will garble {special!r} when they decode it, since they take "
+        "its accented letters for bytes; its id is not affected"
+        for special, data in spellings.items()
+        if data and not special.isascii()
+    ]
+
+
+BPE = Family(
+    train,
+    MERGING,
+    (*ONE_VOCABULARY, "superwords"),
+    _check,
+    pattern="qwen3.5",
+    spacing=Spacing.PLAIN,
+    unk=None,
+    is_byte_level=True,
+)

@@ -1,16 +1,20 @@
 """Byte-pair encoding over characters, and its case without merges: the `char` model."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill import _native
 from tokenmill.models.alphabet import BYTE_TOKENS, Fallback, choose_alphabet, marked, piece_texts
+from tokenmill.models.family import Family
 from tokenmill.models.merges import learn_merges, spell_out
 from tokenmill.models.model import NativeModel, Training, numbers
+from tokenmill.models.needs import MERGING, Rates
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
+from tokenmill.text.spacing import Spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +50,11 @@ class CharBpe(NativeModel):
         return [numbers(*vars(self.fallback).values()), self.merges.astype("<u4").tobytes()]
 
 
-def train(training: Training) -> CharBpe:
+def train(training: Training, merging: bool = True) -> CharBpe:
     """Byte tokens if asked for, the characters in the order of their spellings, the merges."""
     rules, to_bytes = training.rules, training.recipe.byte_fallback
     alphabet = sorted(choose_alphabet(training), key=lambda character: marked(character, rules))
-    wanted = 0 if training.recipe.model == "char" else training.room - len(alphabet)
+    wanted = training.room - len(alphabet) if merging else 0
     byte_tokens = BYTE_TOKENS if to_bytes else []
     forbidden = [token.encode() for token in (*rules.specials, *byte_tokens)]
     merges = learn_merges(training, [*map(str.encode, alphabet)], wanted, forbidden)
@@ -58,3 +62,13 @@ def train(training: Training) -> CharBpe:
     tokens, first = training.arrange(byte_tokens + learned)
     fallback = Fallback(training.unknown_id(tokens), to_bytes)
     return CharBpe(tokens, merges + np.uint32(first + len(byte_tokens)), fallback)
+
+
+CHAR_BPE = Family(train, MERGING)
+CHAR = Family(
+    partial(train, merging=False),
+    Rates(fixed=170 * 10**6, per_word_byte=2, per_token=0),
+    pattern="qwen3.5",
+    spacing=Spacing.PLAIN,
+    has_size=False,
+)

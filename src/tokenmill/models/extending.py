@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill.counts import WordCounts
-from tokenmill.errors import InputError
 from tokenmill.models.alphabet import character_counts, marked
 from tokenmill.models.char_bpe import CharBpe
 from tokenmill.models.merge_tree import Bpe, fallback_tokens, own_segments, segment, token_uses
-from tokenmill.models.merges import learn_merges, spell_out
+from tokenmill.models.merges import learn_further_merges, spell_out
 from tokenmill.models.model import Training
 from tokenmill.models.pruning import keeping, most_useful
 from tokenmill.spans import Mask, Spans
@@ -20,8 +19,7 @@ from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.rules import TextRules
 from tokenmill.token_arrays import Ids
 
-# The trainer begins with characters, so each old token is written as one, of four bytes.
-_FIRST_CODE, _CODES, _CODE_BYTES = 0x10000, 0x100000, 4
+_MAX_CHARACTER_BYTES = 4
 _SPACE, _LETTER, _DIGIT, _SYMBOL, _FALLBACK = range(5)
 
 
@@ -54,34 +52,26 @@ def _missing_characters(model: CharBpe, training: Training) -> list[str]:
 
 def _with_merges(model: Bpe, training: Training, wanted: int) -> Bpe:
     tokens, counts = model.tokens, training.counts
+    training.progress.start("Learning merges", wanted, "merges")
     words = segment(model, training.rules, counts._words)
     # Ties then break as they would have in the first training.
     occurring = np.flatnonzero(np.bincount(words.ids)).tolist()
     alphabet = sorted(
         occurring, key=lambda i: (0, ord(tokens[i])) if len(tokens[i]) == 1 else (1, i)
     )
-    if len(alphabet) > _CODES:
-        raise InputError(f"the text uses more than {_CODES:,} different tokens", "Use less text.")
-    codes = np.zeros(len(tokens), "<u4")
-    codes[alphabet] = _FIRST_CODE + np.arange(len(alphabet))
-
-    def coded(ids: Ids) -> bytes:
-        return codes[ids].tobytes().decode("utf-32-le").encode()
-
+    places = np.zeros(len(tokens), "<u4")
+    places[alphabet] = np.arange(len(alphabet))
     # The stretches of two or more tokens within which merges are allowed.
     bounds = np.union1d(words.offsets, np.flatnonzero(~_may_join(model, words.ids)) + 1)
     long = np.diff(bounds) > 1
-    stretches = Spans.between(np.frombuffer(coded(words.ids), np.uint8), bounds * _CODE_BYTES)
+    stretches = Spans.between(places[words.ids].view(np.uint8), bounds * places.itemsize)
     owners = np.searchsorted(words.offsets, bounds[:-1][long], "right") - 1
-    learned = learn_merges(
-        replace(
-            training,
-            counts=WordCounts(stretches.select(long), counts._counts[owners], training.rules),
-            recipe=replace(training.recipe, model="char-bpe", max_token_bytes=0),
-        ),
-        [chr(code).encode() for code in codes[alphabet].tolist()],
+    learned = learn_further_merges(
+        training,
+        WordCounts(stretches.select(long), counts._counts[owners], training.rules),
+        [tokens[i].encode() for i in alphabet],
         wanted,
-        [*map(coded, _taken_spellings(model, training.rules, words.ids))],
+        _taken_spellings(model, training.rules, words.ids),
     )
     new_tokens = spell_out([tokens[i] for i in alphabet], learned)[len(alphabet) :]
     ids = np.array([*alphabet, *range(len(tokens), len(tokens) + len(learned))], np.uint32)
@@ -89,16 +79,16 @@ def _with_merges(model: Bpe, training: Training, wanted: int) -> Bpe:
     return replace(model, tokens=tokens + new_tokens, merges=merges)
 
 
-def _taken_spellings(model: Bpe, rules: TextRules, text: Ids) -> list[Ids]:
-    """The runs of tokens that would merge into a special, or into an old token that never forms.
+def _taken_spellings(model: Bpe, rules: TextRules, text: Ids) -> list[bytes]:
+    """Those of specials, and of old tokens that never form.
 
     The trainer compares each pair with all of them, so those that cannot occur are left out.
     """
     own = own_segments(model, rules)
     pairs, in_text = ((ids[:-1].astype(np.int64) << 32) + ids[1:] for ids in (own.ids, text))
     occurs = np.isin(pairs, in_text)
-    spans = pairwise(own.offsets.tolist())
-    return [own.ids[a:b] for a, b in spans if b - a > 1 and occurs[a : b - 1].all()]
+    spans = zip(model.tokens, pairwise(own.offsets.tolist()), strict=True)
+    return [token.encode() for token, (a, b) in spans if b - a > 1 and occurs[a : b - 1].all()]
 
 
 def _kind(character: str) -> int:
@@ -133,7 +123,7 @@ def _may_join(model: Bpe, ids: Ids) -> Mask:
 def share_cut_at_marks(counts: WordCounts) -> float:
     """The share of the words that begin with a combining mark, cut off from its letter."""
     words = counts._words
-    places = words.starts[:, None] + np.arange(_CODE_BYTES)
+    places = words.starts[:, None] + np.arange(_MAX_CHARACTER_BYTES)
     heads: NDArray[np.uint8] = words.data.take(places, mode="clip") * (places < words.ends[:, None])
     distinct, which = np.unique(heads.view("S4").ravel(), return_inverse=True)
     starts = (head.decode(errors="replace")[:1] or " " for head in distinct.tolist())

@@ -3,16 +3,13 @@
 The rates are fitted to peaks on natural text, which `benchmarks/memory.py` compares with them.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from tokenmill.counts import Extent, WordCounts
-from tokenmill.models.alphabet import character_counts
-from tokenmill.models.unigram import _segments
+from tokenmill.counts import Extent
 from tokenmill.recipe.schema import Recipe
 
 
-class _Rates(NamedTuple):
+class Rates(NamedTuple):
     """Bytes of memory."""
 
     fixed: int = 110 * 10**6
@@ -22,24 +19,15 @@ class _Rates(NamedTuple):
     per_token: int = 1000
 
 
-_MERGING = _Rates(per_word_byte=7)
-_RATES = {
-    "bpe": _MERGING,
-    "char-bpe": _MERGING,
-    "wordpiece": _MERGING,
-    "word": _Rates(per_word_byte=2),
-    "char": _Rates(fixed=170 * 10**6, per_word_byte=2, per_token=0),
-    "unigram": _Rates(per_word_byte=2, per_segment_byte=40),
-    "syllable": _Rates(fixed=130 * 10**6, per_word=130, per_word_byte=4, per_token=0),
-}
+MERGING = Rates(per_word_byte=7)
 _PER_PHRASE_BYTE = 10
 
 
 def memory_for_training(recipe: Recipe, words: Extent, segments: Extent, phrases: Extent) -> int:
     """The words themselves are an upper bound for their distinct segments."""
-    rates = _RATES[recipe.model]
+    rates = recipe.family.memory
     # Beyond 16 bits, the merge loop's cell for each byte is two bytes wider.
-    per_word_byte = rates.per_word_byte + 2 * (rates is _MERGING and recipe.vocab_size > 0xFFFF)
+    per_word_byte = rates.per_word_byte + 2 * (rates is MERGING and recipe.vocab_size > 0xFFFF)
     return (
         rates.fixed
         + rates.per_word * words.words
@@ -48,9 +36,3 @@ def memory_for_training(recipe: Recipe, words: Extent, segments: Extent, phrases
         + rates.per_token * min(recipe.vocab_size, words.word_bytes + phrases.word_bytes)
         + _PER_PHRASE_BYTE * phrases.word_bytes
     )
-
-
-def segment_chunks(counts: WordCounts) -> Iterator[WordCounts]:
-    """Unigram works on the distinct parts of words, which may be far fewer than the words."""
-    for chunk in counts._chunks():
-        yield _segments(chunk, list(character_counts(chunk)))

@@ -1,5 +1,6 @@
 """The Unigram model (Kudo, 2018): start with many pieces, and prune those that matter least."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +11,15 @@ from tokenmill.counts import WordCounts
 from tokenmill.models.alphabet import (
     BYTE_TOKENS,
     Fallback,
+    character_counts,
     choose_alphabet,
     code_points,
     marked,
     piece_texts,
 )
+from tokenmill.models.family import Family
 from tokenmill.models.model import NativeModel, Training, numbers
+from tokenmill.models.needs import Rates
 from tokenmill.spans import Mask, Offsets, Spans
 from tokenmill.text.characters import class_table
 from tokenmill.text.rules import TextRules
@@ -188,3 +192,10 @@ class _Pruner:
         mask = np.zeros(len(scores), bool)
         mask[np.argsort(-worth, kind="stable")[:size]] = True
         self._keep(mask)
+
+
+def _segment_chunks(counts: WordCounts) -> Iterator[WordCounts]:
+    return (_segments(chunk, list(character_counts(chunk))) for chunk in counts._chunks())
+
+
+UNIGRAM = Family(train, Rates(per_word_byte=2, per_segment_byte=40), segments=_segment_chunks)

@@ -6,10 +6,13 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.models.alphabet import character_counts, choose_alphabet
+from tokenmill.models.family import ONE_VOCABULARY, Family
 from tokenmill.models.merges import learn_merges, spell_out
 from tokenmill.models.model import NativeModel, Training, hide, numbers
+from tokenmill.models.needs import MERGING, Rates
 from tokenmill.spans import Spans
 from tokenmill.text.rules import TextRules
+from tokenmill.text.spacing import Spacing
 
 INNER_PREFIX = "##"
 _SPARE_MERGES = 64  # text that holds ## can make two merges spell one token
@@ -82,3 +85,16 @@ def train_words(training: Training) -> WordPiece:
     learned = [word for word in dict.fromkeys(w for _, w in ordered) if word not in specials]
     tokens, _ = training.arrange(learned[: training.room])
     return WordPiece(tokens, training.unknown_id(tokens), None, 2**32)
+
+
+WORDPIECE = Family(
+    train,
+    MERGING,
+    (*ONE_VOCABULARY, "character_coverage"),
+    pattern="bert",
+    spacing=Spacing.DROPPED,
+    unk="[UNK]",
+)
+WORD = Family(
+    train_words, Rates(per_word_byte=2), ONE_VOCABULARY, pattern="words", spacing=Spacing.DROPPED
+)

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tokenmill.catalog import MODELS
 from tokenmill.errors import UsageError
 from tokenmill.options import Option, convert_all, flag_of, options_of
 from tokenmill.recipe.files import Layer, preset_path, read_recipe
 from tokenmill.recipe.functions import from_caller
-from tokenmill.recipe.schema import FAMILIES, LOADING_OPTIONS, Recipe, RunSettings, Source
+from tokenmill.recipe.schema import LOADING_OPTIONS, Recipe, RunSettings, Source
 
 # The two keywords that name further layers.
 _LAYER_OPTIONS = {name: Option(name, Any, None, "", "") for name in ("preset", "recipe")}
@@ -58,7 +59,7 @@ def resolve(
             chosen_inputs, sources = layer.inputs, layer.sources
     if has_texts:
         chosen_inputs, sources = tuple(inputs), ()
-    usual: dict[str, Any] = {"min_count": FAMILIES[given.get("model", Recipe.model)].min_count}
+    usual: dict[str, Any] = {"min_count": MODELS[given.get("model", Recipe.model)].min_count}
     if isinstance(sizes := given.get("vocab_size"), tuple):
         if "encode" in stages or "train" not in stages:
             command = "build" if "encode" in stages else "prune"

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
+from tokenmill.catalog import EXPORTS, LAYOUTS, MODELS, READERS
 from tokenmill.options import between, option, options_of
 from tokenmill.quantities import parse_count, parse_size
+
+if TYPE_CHECKING:
+    from tokenmill.models.family import Family
 
 END_OF_TEXT = "<|endoftext|>"
 MAX_VOCAB_SIZE = 2_000_000
@@ -56,48 +60,10 @@ PatternName = Literal[
     "syllables",
     "none",
 ]
-ModelName = Literal["bpe", "char-bpe", "wordpiece", "unigram", "word", "char", "syllable"]
-ExportName = Literal[
-    "tiktoken",
-    "gpt2",
-    "sentencepiece",
-    "gguf",
-    "merges-bin",
-    "llama2c",
-    "llmc",
-    "nanochat",
-    "vocab",
-]
-LayoutName = Literal[
-    "bin", "nanogpt", "llmc", "megatron", "datatrove", "olmo", "parquet", "syllable"
-]
 NormalizerName = Literal["nfc", "nfkc", "lowercase", "strip-accents"]
-FormatName = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
 CleanerName = Literal["html", "entities", "controls", "nfc", "whitespace"]
 
 SHARE = (lambda share: 0 < share <= 1), "more than 0 and at most 1"
-
-
-class Family(NamedTuple):
-    """A model's defaults."""
-
-    pattern: str
-    spacing: str  # the name of a `Spacing`
-    unk: str | None
-    min_count: int = 2
-    has_rows: bool = False  # in place of plain ids
-    has_size: bool = True  # whether it learns as many tokens as --vocab-size has room for
-
-
-FAMILIES = {
-    "bpe": Family("qwen3.5", "PLAIN", None),
-    "char-bpe": Family("spaces", "MARKED", "<unk>"),
-    "unigram": Family("spaces", "MARKED", "<unk>"),
-    "wordpiece": Family("bert", "DROPPED", "[UNK]"),
-    "word": Family("words", "DROPPED", "<unk>"),
-    "char": Family("qwen3.5", "PLAIN", "<unk>", has_size=False),
-    "syllable": Family("syllables", "PLAIN", None, min_count=10, has_rows=True, has_size=False),
-}
 
 
 def is_plain_name(name: str) -> bool:
@@ -156,8 +122,11 @@ class Reading:
     )
     subset: str | None = option(None, "read", "the subset that a data set's card names", "NAME")
     split: str = option("train", "read", "the part of a data set to read, or all", "NAME")
-    input_format: FormatName = option(
-        "auto", "read", "the inputs' format, if not told by name and content"
+    input_format: str = option(
+        "auto",
+        "read",
+        "the inputs' format, if not told by name and content",
+        among=lambda: ["auto", *READERS],
     )
     encoding: str | None = option(
         None,
@@ -251,8 +220,12 @@ class Recipe(Reading):
     specials_at: Literal["auto", "first", "last"] = option(
         "auto", "train", "where the specials' ids are (auto is last for bpe, else first)"
     )
-    export: tuple[ExportName, ...] = option(
-        (), "train", "also write the tokenizer in this format", "FORMAT"
+    export: tuple[str, ...] = option(
+        (),
+        "train",
+        "also write the tokenizer in this format",
+        "FORMAT",
+        among=lambda: (name for name in EXPORTS if name != "hf"),
     )
     copies: int = option(
         1, "train", "write each export this many times, as backups", "N", check=between(1, 100)
@@ -275,7 +248,9 @@ class Recipe(Reading):
     max_nuclei: int = _cap(500, "nuclei")
     max_codas: int = _cap(2000, "codas")
 
-    model: ModelName = option("bpe", "rules", "the kind of tokenizer (bpe is byte-level)")
+    model: str = option(
+        "bpe", "rules", "the kind of tokenizer (bpe is byte-level)", among=MODELS.keys
+    )
     normalize: tuple[NormalizerName, ...] = option(
         (), "rules", "normalize all text with these steps, joined by commas", "STEPS"
     )
@@ -315,7 +290,9 @@ class Recipe(Reading):
         none_unsets=False,
     )
     add_bos: bool = option(False, "encode", "put the start token before each document")
-    format: LayoutName = option("bin", "encode", "the files' layout; bin is bare little-endian ids")
+    format: str = option(
+        "bin", "encode", "the files' layout; bin is bare little-endian ids", among=LAYOUTS.keys
+    )
     name: str | None = option(
         None,
         "encode",
@@ -351,8 +328,8 @@ class Recipe(Reading):
     sweep: tuple[int, ...] = ()  # if several sizes were asked for; vocab_size is the largest
 
     @property
-    def family(self) -> Family:
-        return FAMILIES[self.model]
+    def family(self) -> "Family":
+        return MODELS[self.model]
 
     @property
     def pattern_name(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.errors import InputError, UsageError
-from tokenmill.recipe.schema import FAMILIES, Recipe
+from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Offsets, Spans
 from tokenmill.text.added_tokens import AddedToken, Finder, accept
 from tokenmill.text.normalizers import normalize, rewriter, steps_of
@@ -66,14 +66,14 @@ class TextRules:
             pattern_for(recipe.regex) if recipe.regex is not None else PATTERNS[recipe.pattern_name]
         )
         pattern.splitter()  # a regex that does not compile fails here, before the work
-        spacing = Spacing[FAMILIES[recipe.model].spacing]
+        spacing = recipe.family.spacing
         fitting = ("bert", "words", "spaces") if spacing is Spacing.DROPPED else None
         if (pattern.name not in fitting) if fitting else (pattern.name in ("bert", "words")):
             raise UsageError(
                 f"--model {recipe.model} cannot be split by {pattern}",
                 "wordpiece and word take bert, words or spaces; only they take the first two.",
             )
-        if pattern.space_trails != (recipe.model == "syllable"):
+        if pattern.space_trails != PATTERNS[recipe.family.pattern].space_trails:
             raise UsageError(
                 f"--model {recipe.model} cannot be split by {pattern}",
                 "The model syllable and the pattern syllables go only with each other.",

@@ -74,3 +74,6 @@ def _rounded(tokens: int) -> str:
     value = float(f"{tokens:.3g}")
     power = (len(str(int(value))) - 1) // 3
     return f"{f'{value / 1000**power:#.3g}'.rstrip('.')} {' kMGTPE'[power].strip()}T"
+
+
+DATATROVE = Datatrove()

@@ -179,3 +179,6 @@ def require_size(folder: Folder, name: str, size: int) -> None:
 
 def shell_words(words: Iterable[object]) -> str:
     return shlex.join(map(str, words))
+
+
+BIN = Layout()

@@ -80,3 +80,6 @@ def _arguments(finished: Finished, language_suffix: str) -> str:
 
 def _header(item: np.dtype[Any], tokens: int) -> bytes:
     return np.array([*_MAGIC_AND_VERSION[item.itemsize], tokens, *[0] * 253], "<i4").tobytes()
+
+
+LLMC = LlmC()

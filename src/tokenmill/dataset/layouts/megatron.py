@@ -154,3 +154,6 @@ def _arrays(folder: Folder, shard: Shard) -> tuple[Array, Array, Array]:
         folder.array(name, _POSITION, count, _HEADER.size + 4 * count),
         folder.array(name, _POSITION, count + 1, _HEADER.size + 12 * count),
     )
+
+
+MEGATRON = Megatron()

@@ -75,3 +75,6 @@ def _has_characters(tokenizer: Tokenizer) -> bool:
         and not len(model.merges)
         and not tokenizer._rules.spacing.is_marked
     )
+
+
+NANOGPT = NanoGpt()

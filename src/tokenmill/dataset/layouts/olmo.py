@@ -55,3 +55,6 @@ class Olmo(TrainerLayout):
         if packing := finished.manifest.packing:
             settings |= {"sequence_length": packing.length, "pad_token_id": packing.pad_id}
         return settings
+
+
+OLMO = Olmo()

@@ -139,3 +139,6 @@ class _Shard(Store):
 
     def ids(self, group: int) -> Any:
         return self.column(group, _IDS).values.to_numpy()
+
+
+PARQUET = Parquet()

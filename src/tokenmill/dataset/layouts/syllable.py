@@ -94,3 +94,6 @@ def manifest_from_config(folder: Folder) -> Manifest | None:
         layout="syllable",
         columns=columns,
     )
+
+
+SYLLABLE = SyllableRows()

@@ -1,12 +1,14 @@
 """Choosing the four tables from word counts."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
 from tokenmill.errors import InputError, UsageError
+from tokenmill.models.family import SYLLABLES, Family
 from tokenmill.models.model import Training
+from tokenmill.models.needs import Rates
 from tokenmill.models.syllables.analyser import FLAG_BITS, Analyser
 from tokenmill.models.syllables.keys import TokenType, always_kept, read_key
 from tokenmill.models.syllables.letters import parts
@@ -14,18 +16,21 @@ from tokenmill.models.syllables.model import RESERVED, Syllables
 from tokenmill.models.syllables.syllabifiers import syllabifier_for
 from tokenmill.recipe.schema import Recipe
 from tokenmill.summary import TableSize
+from tokenmill.text.rules import TextRules
+from tokenmill.text.spacing import Spacing
 
 _WORDS_PER_STEP = 1 << 16
 
 
-def check(recipe: Recipe, specials: Sequence[str]) -> None:
+def _check(recipe: Recipe, rules: TextRules) -> list[str]:
     syllabifier_for(recipe.syllabifier)
-    for special in specials:
+    for special in rules.specials:
         if read_key(special) != (TokenType.OTHER, special) or special in RESERVED["syllables"]:
             raise UsageError(
                 f"the special token {special!r} could also be an entry of the syllable table",
                 "Spell it another way; <pad> and <unk> are always there.",
             )
+    return []
 
 
 def train(training: Training) -> Syllables:
@@ -74,3 +79,17 @@ def _choose(
     taken = {*reserved, *kept}
     ranked = sorted((-n, key) for key, n in counts.items() if n >= min_count and key not in taken)
     return sorted(kept + [key for _, key in ranked[: max(0, cap - len(kept))]])
+
+
+SYLLABLE = Family(
+    train,
+    Rates(fixed=130 * 10**6, per_word=130, per_word_byte=4, per_token=0),
+    SYLLABLES,
+    _check,
+    pattern="syllables",
+    spacing=Spacing.PLAIN,
+    unk=None,
+    min_count=10,
+    has_rows=True,
+    has_size=False,
+)
