@@ -3,6 +3,7 @@
 Run it with a Python that has tokenmill[dask]. The serial share needs Linux's `perf`.
 """
 
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -12,6 +13,7 @@ from solo import Bench, main
 
 # Time in any other library, or in the kernel, is taken to be outside the GIL.
 HOLDS_THE_GIL = ("python", "numpy", "_multiarray", "msgspec", "_core.")
+COUNT_ONLY = "import sys, tokenmill; tokenmill.count(sys.argv[2], workers=sys.argv[1])"
 READ_ONLY = """
 import sys
 from tokenmill.jobs.run import Run
@@ -23,14 +25,12 @@ with Run("count", sys.argv[1], None, {"workers": sys.argv[2]}) as run:
 
 
 class Scaling(Bench):
-    def _samples(self, arguments):
+    def _samples(self, command):
         """In all, under the GIL, and on the calling thread."""
-        data, command = (
-            self.scratch / "perf",
-            self.ours("", *arguments, output=arguments[0]).command,
+        data = self.scratch / "perf"
+        subprocess.run(
+            ["perf", "record", "--quiet", "-F", "997", "-o", data, *map(str, command)], check=True
         )
-        record = ["perf", "record", "--quiet", "-F", "997", "-o", data, *map(str, command)]
-        subprocess.run([*record, "--quiet"], check=True)
         script = ["perf", "script", "-i", data, "-F", "pid,tid,ip,dso"]
         found = Counter()
         for line in subprocess.check_output(script, text=True).splitlines():
@@ -42,9 +42,13 @@ class Scaling(Bench):
     def serial(self):
         """Start-up is taken out by comparing the large corpus with the small."""
         print("\n| Share of CPU time | Under the GIL | On the calling thread |\n|---|--:|--:|")
-        for name, options in {"count": None, "encode": ["-t", GPT2]}.items():
-            job = [name, *options] if options else ["train", "--model", "char"]
-            more = self._samples([*job, self.large]) - self._samples([*job, self.corpus])
+        count = [sys.executable, "-c", COUNT_ONLY, self._arguments.workers]
+        encode = self.ours("", "encode", "--quiet", "-t", GPT2, output="encoded").command
+        for name, job in {"count": count, "encode": encode}.items():
+            shutil.rmtree(self.scratch / "encoded", ignore_errors=True)
+            more = self._samples([*job, self.large])
+            shutil.rmtree(self.scratch / "encoded", ignore_errors=True)
+            more -= self._samples([*job, self.corpus])
             shares = (f"{more[part] / more['all']:.1%}" for part in ("GIL", "calling thread"))
             print(f"| {name} | {' | '.join(shares)} |", flush=True)
 

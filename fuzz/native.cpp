@@ -6,6 +6,7 @@
 
 #include "bpe_segmenter.h"
 #include "bpe_trainer.h"
+#include "buffers.h"
 #include "class_splitter.h"
 #include "digest_set.h"
 #include "json_records.h"
@@ -219,6 +220,9 @@ void tables(uint8_t choice, Text text) {
     size_t end = offsets.back() + 1 + byte % UnigramLattice::kMaxWordCharacters;
     if (end <= text.size()) offsets.push_back(end);
   }
+  auto [starts, ends] = find_lines(text);
+  auto line_ends = std::ranges::count(text, '\n') + std::ranges::count(text, '\r');
+  require(join({text, starts, ends}).size() + line_ends >= text.size(), "a line lost bytes");
   require(best_fit(lengths, 256).size() == lengths.size(), "a length got no row");
   DigestSet().add(halves);
   if (offsets.size() == 1) return;

@@ -13,6 +13,7 @@
 #include "batch_encoder.h"
 #include "bpe_segmenter.h"
 #include "bpe_trainer.h"
+#include "buffers.h"
 #include "class_splitter.h"
 #include "digest_set.h"
 #include "json_records.h"
@@ -124,26 +125,14 @@ void bind_text(nb::module_& m) {
   m.def("hash_texts", [](nb::handle texts) { return measure_each<uint64_t>(texts, hash_text); });
   m.def("join", [](nb::handle spans) {
     HeldSpans texts(spans);
-    return to_numpy(without_gil([&] {
-      size_t size = 0;
-      for (size_t i = 0; i < texts.size(); ++i) size += texts[i].size();
-      std::vector<uint8_t> bytes;
-      bytes.reserve(size);
-      for (size_t i = 0; i < texts.size(); ++i)
-        bytes.insert(bytes.end(), texts[i].begin(), texts[i].end());
-      return bytes;
-    }));
+    return to_numpy(without_gil([&] { return join(texts); }));
   });
   m.def("find_byte", [](const Array<uint8_t>& data, uint8_t byte) {
-    return to_numpy(without_gil([&] {
-      std::vector<int64_t> positions;
-      for (size_t at = 0; at < data.size(); ++at) {
-        const void* found = std::memchr(data.data() + at, byte, data.size() - at);
-        if (!found) break;
-        positions.push_back(at = static_cast<const uint8_t*>(found) - data.data());
-      }
-      return positions;
-    }));
+    return to_numpy(without_gil([&] { return find_byte(view(data), byte); }));
+  });
+  m.def("find_lines", [](const Array<uint8_t>& data) {
+    auto [starts, ends] = without_gil([&] { return find_lines(view(data)); });
+    return nb::make_tuple(to_numpy(std::move(starts)), to_numpy(std::move(ends)));
   });
   m.def("read_json_fields", [](nb::handle spans, const std::vector<std::string>& fields,
                                size_t max_depth) {

@@ -44,9 +44,15 @@ void WordCounter::Shard::add(std::span<const Spill> spills) {
   constexpr size_t kAhead = 16;
   std::lock_guard lock(mutex_);
   if (!slots_.size()) grow();
-  for (size_t i = 0; i < spills.size(); ++i) {
-    if (i + kAhead < spills.size()) __builtin_prefetch(home(spills[i + kAhead].key));
-    add(spills[i]);
+  for (size_t i = 0; i < spills.size() + kAhead; ++i) {
+    if (i < spills.size()) {
+      // A search often runs on into the next cache line.
+      const Slot* first = home(spills[i].key);
+      __builtin_prefetch(first);
+      __builtin_prefetch(reinterpret_cast<const char*>(first) + 64);
+      __builtin_prefetch(spills[i].long_word);
+    }
+    if (i >= kAhead) add(spills[i - kAhead]);
   }
 }
 

@@ -1,5 +1,6 @@
 """The native routines that scan bytes, each against its twin."""
 
+import io
 import json
 import random
 
@@ -32,6 +33,13 @@ def test_utf8_check_hash_and_join(texts):
     assert spans.select(np.arange(len(texts))[::-1]).joined() == b"".join(texts[::-1])
     places = [i for i, byte in enumerate(b"".join(texts)) if byte == 0x80]
     assert _native.find_byte(spans.data, 0x80).tolist() == places
+
+
+@given(st.lists(st.sampled_from([b"\n", b"\r", b"a"])).map(b"".join))
+def test_lines_lose_their_ends(text):
+    data, lines = np.frombuffer(text, np.uint8), io.BytesIO(text).readlines()
+    expected = [line.removesuffix(b"\n").removesuffix(b"\r") for line in lines]
+    assert list(Spans(data, *_native.find_lines(data))) == expected
 
 
 def test_utf8_check_on_every_short_sequence():

@@ -38,6 +38,9 @@ def valid_prefixes(texts: _Spans) -> _Offsets:
 def hash_texts(texts: _Spans) -> NDArray[np.uint64]: ...
 def join(texts: _Spans) -> _Bytes: ...
 def find_byte(data: _Bytes, byte: int) -> _Offsets: ...
+def find_lines(data: _Bytes) -> tuple[_Offsets, _Offsets]:
+    """The start and end of every line, less its LF or CRLF."""
+
 def read_json_fields(
     records: _Spans, fields: Sequence[str], max_depth: int
 ) -> tuple[_Bytes, _Bytes, _Bytes, _Offsets, _Offsets]:

@@ -67,7 +67,7 @@ def _encode_pieces(
     # NO_TOKEN is -1, so a document's last piece picks the last entry.
     follows = np.array([*added, NO_TOKEN if separator is None else separator])
     ids, ends = encode(pieces.texts, follows[pieces.follows])
-    return TokenArrays(ids, np.append(0, ends[pieces.follows == NO_TOKEN]))
+    return TokenArrays(ids, np.concatenate([[0], ends[pieces.follows == NO_TOKEN]]))
 
 
 class _NativeEngine(Engine):

@@ -19,7 +19,10 @@ Mask = NDArray[np.bool_]
 
 def offsets_of(lengths: ArrayLike) -> Offsets:
     """Zero, then the running sum."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    array = np.asarray(lengths, np.int64)
+    offsets = np.zeros(len(array) + 1, np.int64)
+    np.add.accumulate(array, out=offsets[1:])
+    return offsets
 
 
 @dataclass(frozen=True, eq=False)

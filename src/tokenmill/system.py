@@ -56,6 +56,16 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def write_back(path: Path, size: int) -> None:
+    """Set the disk to work on a file's start, so that the next sync has little to wait for.
+
+    The pages that it has already are given up, and are then the cheapest to write to.
+    """
+    if hasattr(os, "posix_fadvise"):
+        with path.open("rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, size, os.POSIX_FADV_DONTNEED)
+
+
 def read_at(file: IO[bytes], start: int, size: int) -> bytes:
     """Up to `size` bytes, without moving the file's position."""
     if hasattr(os, "pread"):

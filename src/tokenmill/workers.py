@@ -94,6 +94,10 @@ class Workers:
         for thread in self._started:
             thread.join(max(0, deadline - time.monotonic()))
 
+    def start(self, work: Callable[[], object]) -> None:
+        """For work that nothing depends on: it may fail, or never be done."""
+        self._threads.submit(work)
+
     def map(
         self,
         work: Callable[[Item], Result],

@@ -56,6 +56,8 @@ class Batch:
         return self.documents.remove(joints.owners, joints.starts, joints.ends)[0]
 
     def select(self, keep: Mask) -> Self:
+        if np.count_nonzero(keep) == len(keep):
+            return self
         return replace(
             self,
             documents=self.documents.select(keep),
@@ -65,9 +67,9 @@ class Batch:
             labels=None if self.labels is None else self.labels.select(keep),
         )
 
-    def divide(self, cutter: Cutter) -> Iterator[Self]:
+    def divide(self, cutter: Cutter, per_unit: int = 1) -> Iterator[Self]:
         """Batches of about a unit's size, so that even one huge record keeps every core busy."""
-        size, documents = reader.UNIT_BYTES, self.documents
+        size, documents = reader.UNIT_BYTES // per_unit, self.documents
         if self.ids or self.labels or self.sides > 1 or documents.lengths.sum() <= 2 * size:
             yield from [self] if len(documents) else []
             return
@@ -81,7 +83,8 @@ class Batch:
             np.flatnonzero(np.r_[True, full | np.array(inside[1:-1], bool), True]).tolist()
         ):
             part = pieces.select(slice(start, end))
-            yield replace(self, documents=part, resumes=inside[start], continues=inside[end])
+            edges = {"resumes": inside[start], "continues": inside[end]}
+            yield replace(self, documents=part, bookmark=None if start else self.bookmark, **edges)
 
 
 def after_documents(batches: Iterable[Batch], count: int) -> Iterator[Batch]:

@@ -54,12 +54,7 @@ class Block:
 
     def lines(self) -> Spans:
         """Every line, less its LF or CRLF."""
-        data = self.files.data
-        ends = _native.find_byte(data, LF)
-        if len(data) and data[-1] != LF:
-            ends = np.append(ends, len(data))
-        starts = np.append(0, ends + 1)[:-1]
-        return Spans(data, starts, ends - ((ends > starts) & (data[ends - 1] == CR)))
+        return Spans(self.files.data, *_native.find_lines(self.files.data))
 
     def count_lines(self, start: int = 0, end: int | None = None) -> int:
         return int(np.count_nonzero(self.files.data[start:end] == LF))

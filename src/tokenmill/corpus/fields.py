@@ -39,9 +39,11 @@ def records_of(
             (t if k == Kind.STRING else b"" for k, t in zip(*part, strict=True)) for part in parts
         )
         texts = Spans.of([join(row) for row in zip(*values, strict=True)])
-    null = Fault("null text", f"the field {' and '.join(map(repr, text_fields))} is null")
-    all_null: Mask = np.all([part.kinds == Kind.NULL for part in parts], axis=0)
-    faults = dict.fromkeys(np.flatnonzero(all_null).tolist(), null)
+    faults = {}
+    if not parts[0].is_all_text:
+        null = Fault("null text", f"the field {' and '.join(map(repr, text_fields))} is null")
+        all_null: Mask = np.all([part.kinds == Kind.NULL for part in parts], axis=0)
+        faults = dict.fromkeys(np.flatnonzero(all_null).tolist(), null)
     return Records(texts, locate, faults, len(texts), dict(columns), field_names)
 
 

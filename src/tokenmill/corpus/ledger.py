@@ -50,12 +50,14 @@ class Ledger:
         self._absent, self._records = set(state[0]), state[1]
 
     def admit(self, records: Records) -> None:
-        if records.digests is not None:
+        if records.digests is None:
+            spend(self._budgets, records)
+        else:
             repeats = self._seen.add(records.digests) == 0
             records.drop(np.flatnonzero(records.kept)[repeats], "repeat")
-        kept = int(records.kept.sum())
-        spend(self._budgets, records)
-        if records.digests is not None:  # a later source may still use what came after the end
+            kept = int(records.kept.sum())
+            spend(self._budgets, records)
+            # A later source may still use what came after the end.
             self._seen.take_back(kept - int(records.kept.sum()))
         self._look_for_fields(records)
         if records.faults and self._source.options.on_error == "fail":

@@ -12,7 +12,8 @@ from tokenmill.recipe.schema import Reading
 from tokenmill.text.cuts import Cutter
 
 # Large enough to make Python's share of the work small, small enough to stay in the CPU's cache.
-UNIT_BYTES = 1 << 21
+# Bookmarks count units, so checkpoints need a new version if this changes.
+UNIT_BYTES = 1 << 22
 
 
 @dataclass(eq=False, repr=False)

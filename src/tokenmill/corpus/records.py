@@ -66,6 +66,10 @@ class Column(NamedTuple):
         return np.isin(self.kinds, (Kind.STRING, Kind.OTHER))
 
     @property
+    def is_all_text(self) -> bool:
+        return self.kinds.tobytes().count(Kind.STRING) == len(self.kinds)
+
+    @property
     def texts(self) -> Spans:
         """The values, empty where there is none."""
         data, starts = self.values.data, self.values.starts
@@ -129,7 +133,7 @@ class Records:
 
     def drop(self, which: Mask | Offsets, reason: str) -> None:
         """Skip these texts. Each is counted under the first reason given for it."""
-        indices = np.flatnonzero(which) if which.dtype == bool else np.asarray(which, np.int64)
+        indices = which.nonzero()[0] if which.dtype == bool else np.asarray(which, np.int64)
         indices = indices[self.kept[indices]]
         if len(indices):
             self.kept[indices] = False

@@ -104,7 +104,7 @@ class Screen:
     def _check_utf8(self, records: Records) -> None:
         texts, repaired = records.texts, {}
         valid = _native.valid_prefixes(texts)
-        for index in np.flatnonzero(records.kept & (valid < texts.lengths)).tolist():
+        for index in (records.kept & (valid < texts.lengths)).nonzero()[0].tolist():
             if index in records.faults and not records.faults[index].repairs:
                 continue
             text = texts[index]

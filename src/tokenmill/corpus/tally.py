@@ -1,7 +1,6 @@
 """The account of what was read: every record is used, or counted under a reason."""
 
 from collections import Counter
-from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from tokenmill.corpus.splits import METADATA, OTHER_SPLIT
 from tokenmill.quantities import plural
 
 MAX_EXAMPLES = 5
+_PLAIN: dict[type, type] = {Counter: dict, list: list}
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Tally:
 
     def saved(self) -> dict[str, Any]:
         """All of it, as plain data."""
-        return {name: copy(value) for name, value in vars(self).items()}
+        return {n: v if isinstance(v, int) else _PLAIN[type(v)](v) for n, v in vars(self).items()}
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:
@@ -58,9 +58,9 @@ class Tally:
             self.remarks.append(records.warning)
 
     def add_used(self, records: Records, source: str) -> None:
-        self.documents[source] += int(records.kept.sum()) - records.resumes
-        joints = len(SIDE_JOINT) * (records.sides - 1)
-        self.bytes[source] += int((records.texts.lengths[records.kept] - joints).sum())
+        used, joints = int(np.count_nonzero(records.kept)), len(SIDE_JOINT) * (records.sides - 1)
+        self.documents[source] += used - records.resumes
+        self.bytes[source] += int(records.texts.lengths @ records.kept) - used * joints
 
     def add_file(self, file: SkippedFile) -> None:
         self.skipped_files[file.reason] += 1

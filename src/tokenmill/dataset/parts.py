@@ -1,5 +1,6 @@
 """A worker's share of encoding: a batch becomes the ids for each split."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from tokenmill import _native
 from tokenmill.corpus.batch import Batch
 from tokenmill.dataset.tape import as_spans
 from tokenmill.spans import Mask, Spans, offsets_of
+from tokenmill.text.cuts import Cutter
 from tokenmill.token_arrays import Ids, TokenArrays, main_ids
 from tokenmill.tokenizer import Tokenizer
 
@@ -54,6 +56,12 @@ class PartEncoder:
     val_fraction: float
     item: np.dtype[Any]  # the type of a token in the files
     by_source: bool = False
+
+    def fitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Wide rows take many times the memory of their text, so their batches are smaller."""
+        per_unit, cutter = self.item.itemsize // 8, Cutter(self.tokenizer._rules)
+        for batch in batches:
+            yield from batch.divide(cutter, per_unit) if per_unit > 1 else [batch]
 
     def __call__(self, batch: Batch) -> list[Part]:
         """One part for each language."""

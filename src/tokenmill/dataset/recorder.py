@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,9 @@ from tokenmill.dataset.parts import DECIDING_BYTES, Fragment, Part, is_validatio
 from tokenmill.dataset.tape import OFFSET_TYPE, Segment, Tape
 from tokenmill.errors import OutputError
 from tokenmill.spans import Spans
+from tokenmill.system import write_back
 from tokenmill.token_arrays import main_ids
+from tokenmill.workers import Workers
 
 _WRITE_BACK_BYTES = 1 << 23
 
@@ -79,14 +82,10 @@ class _TapeFiles:
         self.hash.update(data)
         self.documents, self.tokens = self.documents + len(ends), self.tokens + len(ids)
 
-    def write_back(self) -> None:
-        """Set the disk to work now, so that the next sync has little left to wait for."""
-        pending = self.hash.size - self._written_back
-        if pending >= _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(
-                self._ids.fileno(), self._written_back, pending, os.POSIX_FADV_DONTNEED
-            )
-            self._written_back += pending
+    def write_back(self, workers: Workers) -> None:
+        if self.hash.size - self._written_back >= _WRITE_BACK_BYTES:
+            self._written_back = self.hash.size
+            workers.start(partial(write_back, Path(self._ids.name), self.hash.size))
 
     def flush(self) -> None:
         self._ids.flush()
@@ -99,7 +98,7 @@ class _TapeFiles:
 
 
 class Recorder:
-    """Goes on after what was recorded `before`. `writes_back` if the tapes will be synced."""
+    """Goes on after what was recorded `before`. `syncers` write the tapes back early, if any."""
 
     def __init__(
         self,
@@ -107,11 +106,11 @@ class Recorder:
         item: np.dtype[Any],
         val_fraction: float,
         before: Recorded,
-        writes_back: bool,
+        syncers: Workers | None = None,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._item, self._fraction = folder, item, val_fraction
-        self._writes_back = writes_back
+        self._syncers = syncers
         self._tapes = {
             name: _TapeFiles(folder, segment, item, before.hashed[name])
             for name, (segment,) in before.tapes.items()
@@ -160,8 +159,8 @@ class Recorder:
         if name not in self._tapes:
             self._tapes[name] = _TapeFiles(self._folder, Segment(name, 0, 0, 0, 0), self._item, "")
         self._tapes[name].append(ids, ends)
-        if self._writes_back:
-            self._tapes[name].write_back()
+        if self._syncers:
+            self._tapes[name].write_back(self._syncers)
 
     def _write_fragment(self, fragment: Fragment, dataset: int) -> None:
         self._undecided.append(fragment)

@@ -24,7 +24,7 @@ from tokenmill.output import CHECKPOINT_FILE
 from tokenmill.summary import Summary
 from tokenmill.system import sync
 
-FORMAT_NAME, FORMAT_VERSION = "tokenmill-checkpoint", 1
+FORMAT_NAME, FORMAT_VERSION = "tokenmill-checkpoint", 2
 # The pause between checkpoints doubles. A job that fails before the first leaves nothing behind.
 FIRST_SECONDS, _LONGEST_SECONDS = 1.0, 30.0
 _WORK_NAME = re.compile(r"\.work-[0-9a-f]+")

@@ -38,8 +38,8 @@ def _record_share(
 ) -> Recorded:
     """The same share always gives the same files, so it does no harm to run this twice."""
     with work.drafts(temp) as drafts:
-        with Recorder(Path(drafts), encoder.item, encoder.val_fraction, Recorded(), False) as tapes:
-            for batch in batches:
+        with Recorder(Path(drafts), encoder.item, encoder.val_fraction, Recorded()) as tapes:
+            for batch in encoder.fitted(batches):
                 tapes.write(encoder(batch))
             recorded = tapes.recorded()
         for tape, (draft,) in recorded.tapes.items():

@@ -56,11 +56,12 @@ class Recordist:
     def _on_threads(self, before: Recording) -> Recorded:
         work, encoder, file_start = self.checkpoint.work, self.encoder, before.file_start
         assert isinstance(work, LocalFolder)
-        batches = self._batches_after(before)
+        batches = encoder.fitted(self._batches_after(before))
         results = self.run.workers.map(lambda batch: (batch.bookmark, encoder(batch)), batches)
         stays = self.run.recipe.pack is None and not self.run.recipe.shuffle
+        syncers = self.run.workers if stays else None
         with Recorder(
-            work.path, encoder.item, encoder.val_fraction, before.recorded, stays
+            work.path, encoder.item, encoder.val_fraction, before.recorded, syncers
         ) as tapes:
             for bookmark, parts in results:
                 file_start = bookmark if bookmark and not bookmark.position.unit else file_start

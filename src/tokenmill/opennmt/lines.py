@@ -46,7 +46,7 @@ class LineReader:
     def _read(self) -> bytes:
         """More text, or nothing. The file's last line gets its LF."""
         is_first = not self._stream.position
-        more = self._stream.read(max(reader.UNIT_BYTES // 2, len(self._data), len(codecs.BOM_UTF8)))
+        more = self._stream.read(max(reader.UNIT_BYTES // 4, len(self._data), len(codecs.BOM_UTF8)))
         more = more.removeprefix(codecs.BOM_UTF8) if is_first else more
         more = more or b"\n" * self._is_inside_line
         self._is_inside_line = more[-1:] not in (b"", b"\n")
@@ -54,7 +54,7 @@ class LineReader:
 
     def ready(self, least: int = 1) -> int:
         """How many lines can be taken now: fewer than `least` only at the end."""
-        while len(self._ends) < least or len(self._data) < reader.UNIT_BYTES // 2:
+        while len(self._ends) < least or len(self._data) < reader.UNIT_BYTES // 4:
             if not (more := self._read()):
                 break
             self._data = np.concatenate([self._data, np.frombuffer(more, np.uint8)])

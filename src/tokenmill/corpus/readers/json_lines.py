@@ -46,9 +46,10 @@ class JsonLinesReader(BlockReader):
 
 def _without_marks(lines: Spans) -> Spans:
     """Files that were joined with `cat` keep their byte order marks."""
+    first_bytes = lines.data[lines.starts]
+    if codecs.BOM_UTF8[:1] not in first_bytes.tobytes():
+        return lines
     starts = lines.starts.copy()
-    if len(lines):
-        first_bytes = lines.data.take(starts, mode="clip")
-        for index in np.flatnonzero(first_bytes == codecs.BOM_UTF8[0]).tolist():
-            starts[index] += 3 * lines[index].startswith(codecs.BOM_UTF8)
+    for index in np.flatnonzero(first_bytes == codecs.BOM_UTF8[0]).tolist():
+        starts[index] += 3 * lines[index].startswith(codecs.BOM_UTF8)
     return Spans(lines.data, starts, lines.ends)

@@ -11,7 +11,7 @@ from tokenmill import _native
 from tokenmill.corpus.fields import missing_field, not_text, records_of
 from tokenmill.corpus.reader import Request
 from tokenmill.corpus.records import Column, Fault, Kind, Place, Records
-from tokenmill.spans import Spans
+from tokenmill.spans import Bytes, Spans
 
 MAX_DEPTH = 512
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines", ".json")
@@ -47,9 +47,8 @@ def json_records(written: Spans, request: Request, place: Callable[[int], Place]
     """`place` takes a position in the buffer of `written`. What is blank there is no record."""
     fields, text_fields = request.fields, request.options.text_field
     states, kinds, values, starts, ends = _native.read_json_fields(written, fields, MAX_DEPTH)
-    filled = np.flatnonzero(states != State.BLANK)
+    filled, columns = (states != State.BLANK).nonzero()[0], {}
     written, states = written.select(filled), states[filled]
-    columns = {}
     for number, name in enumerate(fields):
         cells = filled * len(fields) + number
         columns[name] = Column(kinds[cells], Spans(values, starts[cells], ends[cells]))
@@ -59,16 +58,23 @@ def json_records(written: Spans, request: Request, place: Callable[[int], Place]
         lambda index, _: place(written.starts[index]),
         lambda: _field_names(written.select(states == State.GOOD)),
     )
+    if np.count_nonzero(states) or not all(columns[name].is_all_text for name in text_fields):
+        _note_faults(records, states, text_fields)
+        records.explain = lambda index: _explain(written[index], text_fields)
+    return records
+
+
+def _note_faults(records: Records, states: Bytes, text_fields: Sequence[str]) -> None:
     for index in np.flatnonzero(states == State.BAD_ESCAPE).tolist():
         records.faults.setdefault(index, _BAD_ESCAPE)
     verdicts = [
-        (columns[name].kinds == kind, fault) for name in text_fields for kind, fault in _UNFIT
+        (records.columns[name].kinds == kind, fault)
+        for name in text_fields
+        for kind, fault in _UNFIT
     ]
     verdicts += [(states == State.MALFORMED, _MALFORMED), (states == State.TOO_DEEP, _TOO_DEEP)]
     for applies, fault in verdicts:  # the later ones count
         records.faults.update(dict.fromkeys(np.flatnonzero(applies).tolist(), fault))
-    records.explain = lambda index: _explain(written[index], text_fields)
-    return records
 
 
 def _load(record: bytes) -> Any:

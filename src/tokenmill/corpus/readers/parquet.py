@@ -16,9 +16,9 @@ from tokenmill.errors import damaged
 from tokenmill.spans import Spans
 
 # In units. A larger row group is decoded bit by bit by one reader, instead of whole by a worker.
-_LARGEST_WHOLE_GROUP = 16
+_LARGEST_WHOLE_GROUP = 8
 # In units. The Hub counts requests, so each should fetch a lot.
-_LARGEST_REQUEST = 8
+_LARGEST_REQUEST = 4
 # Fetching a gap this small, or a quarter of the largest column, beats another request.
 _SMALL_GAP = 1 << 14
 
