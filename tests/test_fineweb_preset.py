@@ -12,6 +12,7 @@ import tokenmill
 from containers import jsonl, parquet
 from samples import EOT, merges_of, prose, write
 from tokenmill import InputError, OutputError, TokenmillWarning
+from tokenmill.corpus.reader import UNIT_BYTES
 from tokenmill.jobs.probes import PROBES
 from tokenmill.terminal import bars
 
@@ -78,7 +79,7 @@ def test_it_learns_from_the_pages_that_the_original_takes(pages):
 def test_it_streams_from_a_bad_line_and_fetches_little_more_than_it_needs(
     hub, pages, workers, monkeypatch
 ):
-    monkeypatch.setattr("tokenmill.corpus.reader.UNIT_BYTES", 1 << 15)
+    monkeypatch.setattr("tokenmill.corpus.reader.UNIT_BYTES", UNIT_BYTES // 64)
     shards = {
         f"data/CC-MAIN-2014-49/{i}.parquet": parquet(pages[i * 3000 :][:3000], row_group_size=50)
         for i in (0, 1)

@@ -101,6 +101,5 @@ class Appetite:
         if not self._budgets:
             return math.inf
         used = max((b.spent - before) / (b.limit - before) for b, before in self._budgets)
-        # The records so far may not be typical, so the guess grows in steps and stays a bit short.
-        remaining = self.done / max(used, 1 / 4) - self.done
-        return self.done + 0.9 * remaining - self.planned
+        # The first records may not be typical, so the guess grows in steps.
+        return self.done / max(used, 1 / 4) - self.planned
