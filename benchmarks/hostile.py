@@ -58,7 +58,8 @@ def main():
     warnings.simplefilter("ignore")
     prose = Path(sysconfig.get_path("stdlib"), "textwrap.py").read_text("utf-8")
     choices = [{"model": model} for model in MODELS] + [{"pattern": name} for name in PATTERNS]
-    choices += [{"superwords": 100}, {"regex": r"\w+|\s+(?!\S)|\s+|."}, {"normalize": "nfkc"}]
+    choices += [{"superwords": 100}, {"regex": r"\w+|\s+(?!\S)|\s+|."}]
+    choices += [{"normalize": name} for name in ("nfkc", "strip-accents")]
     print("| Options | Encoding | Training |\n|---|---|---|")
     for options in choices:
         sized = options | ({} if options.get("model") == "syllable" else {"vocab_size": 1500})

@@ -1,10 +1,11 @@
-"""Threads, forks, pickles, and the edges of the vector path."""
+"""Threads, forks, pickles, hostile text, and the edges of the vector path."""
 
 import json
 import multiprocessing
 import pickle
 import random
 import threading
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,6 +15,7 @@ import twins
 from samples import prose
 from tokenmill import _native
 from tokenmill.spans import Spans
+from tokenmill.text.characters import normal_form
 
 MODELS = ["bpe", "char-bpe", "wordpiece", "unigram", "word", "char", "syllable"]
 
@@ -65,6 +67,21 @@ def test_a_fork_in_the_middle_of_other_threads_work(any_tokenizer, documents):
     for child in children:
         child.join(120)
     assert [child.exitcode for child in children] == [0] * 3
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
+def test_long_texts_get_pythons_normal_form(form):
+    marks = "\u0301\u0323\u0308\u0344\u0f73\u0f71\uff9e\u05b0"
+    for seed in range(40):
+        letters = "aệﬁか각\u1100\u1161\u11a8\u0b47\u0b3e" + marks * seed
+        text = "".join(random.Random(seed).choices(letters, k=600))
+        assert normal_form(form, text) == unicodedata.normalize(form, text)
+
+
+def test_a_million_marks_on_one_letter_are_put_in_order(documents):
+    tokenizer = tokenmill.train(texts=documents, vocab_size=300, normalize="nfc")
+    ids = tokenizer.encode("q" + "\u0301\u0323" * 500_000)
+    assert tokenizer.decode(ids) == "q" + "\u0323" * 500_000 + "\u0301" * 500_000
 
 
 def test_utf8_faults_at_every_place_in_a_window(either_path):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from tokenmill.text.characters import normal_form
+
 SEPARATOR = "￨"
 Features = tuple[str, ...]
 
@@ -32,7 +34,7 @@ def _letters(token: str) -> bytes:
     """What is left of a token's text through tokenizing, changes of case and normalizing."""
     if byte := _BYTE_PIECE.fullmatch(token):
         return bytes.fromhex(byte[1])
-    letters = unicodedata.normalize("NFKD", _MARKUP.sub("", token).casefold())
+    letters = normal_form("NFKD", _MARKUP.sub("", token).casefold())
     return "".join(c for c in letters if not unicodedata.combining(c)).encode()
 
 

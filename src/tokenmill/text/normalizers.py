@@ -8,10 +8,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Literal
 
 from tokenmill import _native
-from tokenmill.text.characters import class_table, lower_case, runs_of
+from tokenmill.text.characters import Form, class_table, lower_case, normal_form, runs_of
 from tokenmill.text.charsmap import Charsmap
 
 WORD_MARK = "\u2581"
@@ -22,12 +21,12 @@ _BERT_IDEOGRAPHS = (
 )
 
 
-def _normal_form(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
+def _normal_form(form: Form, text: str) -> str:
     if unicodedata.is_normalized(form, text):
         return text
     # tokenizers has Unicode 9, to which later characters are inert. On the characters that it
     # knows, every later version of Unicode agrees with it.
-    return runs_of("normalizable").sub(lambda run: unicodedata.normalize(form, run[0]), text)
+    return runs_of("normalizable").sub(lambda run: normal_form(form, run[0]), text)
 
 
 def _plain_spaces(text: str) -> str:

@@ -8,6 +8,7 @@ from random import Random
 
 from tokenmill.opennmt.example import Example
 from tokenmill.opennmt.transforms.base import RandomEdit
+from tokenmill.text.characters import normal_form
 
 MASK = "<mask>"
 
@@ -21,7 +22,7 @@ class Uppercase(RandomEdit):
 
 @lru_cache(1 << 16)
 def _capitals(token: str) -> str:
-    letters = unicodedata.normalize("NFD", token.upper())
+    letters = normal_form("NFD", token.upper())
     return "".join(letter for letter in letters if unicodedata.category(letter) != "Mn")
 
 
