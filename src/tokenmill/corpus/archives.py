@@ -55,7 +55,7 @@ def _zip_members(content: Content, wanted: Wanted) -> Members:
         archive = content.enter_context(zipfile.ZipFile(file))
     for info in sorted(archive.infolist(), key=lambda info: path_order(info.filename)):
         name = f"{content.name}/{printable_path(info.filename)}"
-        if info.is_dir() or not _is_listed(info.filename, wanted):
+        if info.filename.endswith("/") or not _is_listed(info.filename, wanted):
             continue
         if stat.S_ISLNK(info.external_attr >> 16):
             yield SkippedFile(name, "not a regular file"), 0

@@ -14,6 +14,7 @@ from tokenmill.corpus.stores import InputFile, Readable, seekable_copy
 from tokenmill.errors import InputError, damaged, reading
 
 HEAD_BYTES = 1 << 16
+_LONGEST_READ = 1 << 24
 _BINARY_PROBE_BYTES = 8192
 _MAX_LAYERS = 4
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid "
@@ -36,10 +37,14 @@ class Peeked(io.BufferedIOBase):
     def read(self, size: int | None = -1, /) -> bytes:
         """Returns fewer than `size` bytes only at the end."""
         if size is None or size < 0:
-            return b"".join(iter(lambda: self.read(1 << 24), b""))
+            return b"".join(iter(lambda: self.read(_LONGEST_READ), b""))
         data, self._unread = self._unread[:size], self._unread[size:]
-        if len(data) < size:
-            data += self._read(size - len(data))
+        pieces, left = [data] if data else [], size - len(data)
+        # A damaged file can make a library ask for any size.
+        while left and (piece := self._read(min(left, _LONGEST_READ))):
+            pieces.append(piece)
+            left = left - len(piece) if len(piece) == _LONGEST_READ else 0
+        data = b"".join(pieces)
         self.position += len(data)
         self.tail = (self.tail + data[-8:])[-8:]
         return data

@@ -7,7 +7,7 @@ import warnings
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -56,7 +56,7 @@ class _Model(msgspec.Struct):
     continuing_subword_prefix: str | None = None
     end_of_word_suffix: str | None = None
     ignore_merges: bool = False
-    max_input_chars_per_word: int | None = None
+    max_input_chars_per_word: Annotated[int, msgspec.Meta(ge=0)] | None = None
 
 
 class _File(msgspec.Struct):
@@ -148,7 +148,8 @@ def _read_natively(file: _File, added: tuple[AddedToken, ...]) -> tuple[TextRule
         if unknown is None or rules.spacing is not Spacing.DROPPED:
             raise UnsupportedError("its words keep their spaces, or it has no unknown token")
         prefix, longest = model.continuing_subword_prefix, model.max_input_chars_per_word
-        return rules, WordPiece(tokens, unknown, prefix, 2**32 if longest is None else longest)
+        longest = 2**32 if longest is None else min(longest, 2**32)
+        return rules, WordPiece(tokens, unknown, prefix, longest)
     if model.dropout or model.continuing_subword_prefix or model.end_of_word_suffix:
         raise UnsupportedError("its model has dropout, a subword prefix or a word suffix")
     merges = read_merges(model.merges, model.vocab)

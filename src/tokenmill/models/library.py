@@ -7,7 +7,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from tokenmill.errors import InputError, UsageError
+from tokenmill.errors import InputError, UsageError, damaged
 from tokenmill.models.model import Model
 
 
@@ -99,6 +99,8 @@ class SentencePieceModel(LibraryModel):
     @cached_property
     def processor(self) -> Any:
         library = optional_module("sentencepiece", "export")
+        if not self.data:  # which the library takes for a model that is to be loaded later
+            raise InputError("it is empty", "Copy or download the file again.")
         try:
             return library.SentencePieceProcessor(model_proto=self.data)
         except (RuntimeError, ValueError, OSError) as error:
@@ -106,7 +108,10 @@ class SentencePieceModel(LibraryModel):
 
     @cached_property
     def tokens(self) -> list[str]:  # type: ignore[override]
-        return list(self.processor.id_to_piece(list(range(len(self.processor)))))
+        try:
+            return list(self.processor.id_to_piece(list(range(len(self.processor)))))
+        except UnicodeError as error:
+            raise InputError(f"it is damaged: a piece is not UTF-8 ({error})") from error
 
     @property
     def unknown_id(self) -> int:
@@ -118,4 +123,6 @@ class SentencePieceModel(LibraryModel):
         return list(self.processor.encode(texts, num_threads=1))
 
     def decode(self, ids: list[int]) -> str:
-        return str(self.processor.decode(ids))
+        # The library does not check the text that it puts for an unknown piece.
+        with damaged("the tokenizer", "SentencePiece"):
+            return str(self.processor.decode(ids))
