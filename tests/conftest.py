@@ -30,6 +30,17 @@ settings.register_profile(
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+class SkipsWithoutPyonmttok:
+    """An import hook, since most tests that need it reach it through a config."""
+
+    def find_spec(self, name, path, target=None):
+        if name == "pyonmttok" and sys.version_info >= (3, 13):
+            pytest.skip("pyonmttok has no release for this Python")
+
+
+sys.meta_path.append(SkipsWithoutPyonmttok())
+
+
 @pytest.fixture(scope="session", autouse=True)
 def hears_ctrl_c():
     """A shell starts background jobs with SIGINT ignored, and children inherit that."""

@@ -5,7 +5,6 @@ import gzip
 import os
 from pathlib import Path
 
-import pyonmttok
 import pytest
 import sentencepiece
 from material import JOINERS, OUTPUT, both, corpus, counted, read_lines, samples, vocabulary
@@ -290,6 +289,8 @@ def test_20_features_follow_their_words(build):
 
 @pytest.mark.parametrize("separator", ["\t", " "])
 def test_21_restricting_the_pieces_works(build, models, pairs, separator):
+    import pyonmttok
+
     lines = [line for line in pairs[0] if line.isascii() and "</s>" not in line]
     keys = {"data": corpus(lines, lines), "share_vocab": True, "dump_samples": True}
     keys |= both(subword_vocab="allowed", vocab_threshold=5)

@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import pyonmttok
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -72,6 +71,8 @@ def test_repeated_words_are_those_of_the_regex(text):
 
 def random_options(rng, models):
     """Any that pyonmttok accepts."""
+    import pyonmttok
+
     while True:
         kwargs = {name: True for name in SWITCHES.split() if rng.random() < 0.15}
         kwargs["mode"] = rng.choice(
@@ -123,6 +124,8 @@ def test_a_build_with_shortcuts_equals_one_without(models, small_units, monkeypa
 
 @pytest.mark.parametrize("seed", range(12))
 def test_learned_codes_equal_pyonmttoks(pairs, seed):
+    import pyonmttok
+
     rng = random.Random(seed)
     parts = [part for part in PARTS if part not in ("</s>", "｟_mask_before_｠")]
     noise = [f"x{random_text(rng, parts, 20)}x" for _ in range(200)]
@@ -152,6 +155,8 @@ def test_learned_codes_equal_pyonmttoks(pairs, seed):
     "kwargs", [JOINERS | {"case_markup": True}, JOINERS | {"joiner_new": True}]
 )
 def test_aligning_tokens_finds_the_words_that_they_came_from(pairs, models, kwargs):
+    import pyonmttok
+
     tokenizer = pyonmttok.Tokenizer(bpe_model_path=models["bpe"], **kwargs)
     for line in pairs[0]:
         words = [word for word in line.replace("｟two words｠", "%").split(" ") if word != "\u0301"]

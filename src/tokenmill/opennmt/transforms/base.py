@@ -1,9 +1,11 @@
 """What all transforms have in common."""
 
+import sys
 from abc import ABC, abstractmethod
 from random import Random
 from typing import Any
 
+from tokenmill.errors import UsageError
 from tokenmill.opennmt.example import Example
 from tokenmill.opennmt.options import CorpusOptions, Options
 
@@ -11,7 +13,15 @@ from tokenmill.opennmt.options import CorpusOptions, Options
 def library(name: str) -> Any:
     from tokenmill.models.library import optional_module  # which plain counting need not import
 
-    return optional_module(name, "opennmt")
+    try:
+        return optional_module(name, "opennmt")
+    except UsageError:
+        if name != "pyonmttok" or sys.version_info < (3, 13):
+            raise
+    raise UsageError(
+        "this needs the package pyonmttok, which has no release for Python 3.13 or later",
+        "Run it with Python 3.11 or 3.12, after pip install '.[opennmt]' in a clone.",
+    )
 
 
 class Transform(ABC):
