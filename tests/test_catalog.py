@@ -7,6 +7,7 @@ import pytest
 import tokenizers
 
 import tokenmill
+from samples import write
 from tokenmill.catalog import EXPORTS, LAYOUTS, MODELS, READERS
 
 
@@ -14,7 +15,7 @@ from tokenmill.catalog import EXPORTS, LAYOUTS, MODELS, READERS
 def plugged_in(monkeypatch):
     monkeypatch.setitem(MODELS.places, "longest", "plug_ins:LONGEST")
     monkeypatch.setitem(LAYOUTS.places, "stamped", "plug_ins:STAMPED")
-    monkeypatch.setattr(READERS, "places", {"fortune": "plug_ins:FortuneReader"} | READERS.places)
+    monkeypatch.setitem(READERS.places, "fortune", "plug_ins:FortuneReader")
 
 
 @pytest.mark.parametrize("catalog", [MODELS, READERS, LAYOUTS, EXPORTS])
@@ -33,6 +34,13 @@ def test_they_work_with_the_commands_and_with_each_other(plugged_in, cli):
     assert Path("out/train.stamped").read_bytes() == b"TOKS" + np.array(ids, "<u2").tobytes()
     assert [d.tolist() for d in tokenmill.TokenDataset("out")] == [ids[:5], ids[5:]]
     tokenmill.verify("out")
+
+
+def test_a_new_format_has_splits(plugged_in):
+    write("set/train.fortune", "seen\n%\nseen")
+    write("set/test.fortune", "held")
+    assert dict(tokenmill.count("set").items()) == {b"seen": 2}
+    assert dict(tokenmill.count("set", split="test").items()) == {b"held": 1}
 
 
 def test_help_and_refusals_know_them(plugged_in, cli, capsys):

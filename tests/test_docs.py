@@ -11,6 +11,8 @@ import pytest
 from containers import parquet
 from samples import json_lines, prose, write
 from tokenmill.cli.parser import COMMANDS, parse
+from tokenmill.options import convert_all, options_of
+from tokenmill.recipe.schema import STAGES, Recipe, RunSettings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,6 +56,17 @@ def test_examples_run(page, users_files, cli):
 @pytest.mark.parametrize("example", [e for command in COMMANDS.values() for e in command.examples])
 def test_examples_in_the_help_parse(example):
     assert parse(shlex.split(example))[0] == example.split()[0]
+
+
+def test_commands_that_cannot_run_here_have_valid_options():
+    options = options_of(Recipe, STAGES) | options_of(RunSettings, STAGES)
+    text = "".join(page.read_text() for page in PAGES).replace("\\\n", "")
+    blocks = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", text))
+    commands = re.findall(r"(?m)^tokenmill (.*)", blocks)
+    assert commands
+    for command in commands:
+        _, values = parse(shlex.split(command, comments=True))
+        convert_all({name: values[name] for name in values.keys() & options}, options)
 
 
 def test_the_table_of_options_is_current():

@@ -18,6 +18,7 @@ import twins
 from samples import ASCII_PARTS, OTHER_PARTS, files_in, json_lines, random_text, tricky_text, write
 from syllable_samples import ENGLISH, TEXTS, build, outputs, rows_in
 from tokenmill import InputError, TokenDataset, TokenmillWarning
+from tokenmill.dataset.parts import PartEncoder
 from tokenmill.text.patterns import PATTERNS
 
 CAPS = {"max_syllables": 70, "max_onsets": 9, "max_nuclei": 4, "max_codas": 7}
@@ -201,6 +202,21 @@ def test_invalid_utf8_is_an_error_or_is_counted():
 def test_a_bom_and_crlf_change_nothing(small_units):
     build("\ufeff" + (ENGLISH * 3).replace("\n", "\r\n"))
     assert outputs() == twin.files([ENGLISH * 3])
+
+
+@pytest.mark.parametrize("layout", ["bin", "syllable"])
+def test_rows_are_encoded_in_smaller_batches(layout, documents, monkeypatch):
+    sizes, encode = [], PartEncoder.__call__
+
+    def noting(encoder, batch):
+        sizes.append(batch.documents.lengths.sum())
+        return encode(encoder, batch)
+
+    monkeypatch.setattr(PartEncoder, "__call__", noting)
+    monkeypatch.setattr("tokenmill.corpus.reader.UNIT_BYTES", 1 << 15)
+    path = write("a.jsonl", json_lines(documents * 3))
+    tokenmill.build(path, "out", model="syllable", format=layout)
+    assert sum(sizes) > 1 << 16 and max(sizes) <= 1 << 14
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

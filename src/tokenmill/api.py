@@ -190,10 +190,7 @@ def show(
     elif isinstance(source, Tokenizer):
         raise UsageError("show needs a text for a tokenizer")
     else:
-        dataset = (
-            source if isinstance(source, TokenDataset) else TokenDataset(source, split, language)
-        )
-        show_dataset(dataset, start, count, whole, as_json=False)
+        show_dataset(source, split, language, start, count, whole, as_json=False)
 
 
 @contextmanager

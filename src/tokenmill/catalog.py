@@ -49,7 +49,7 @@ MODELS: "Catalog[Family]" = Catalog(
     },
 )
 
-# The values of --input-format. The first that recognizes a file gets it.
+# The values of --input-format. The first that recognizes a file gets it, or else text.
 READERS: "Catalog[type[Reader]]" = Catalog(
     "tokenmill.corpus.readers",
     {

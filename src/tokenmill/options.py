@@ -73,8 +73,9 @@ class Option:
 
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
         value = self._spread(value) if self.repeats else value
-        if value == "none" and self.default is None and self.none_unsets:
-            return None
+        is_off_by_default = self.default is None or (self.parse and self.default == 0)
+        if value == "none" and is_off_by_default and self.none_unsets:
+            return self.default
         self._check_choices(value if isinstance(value, list | tuple) else [value])
         try:
             if self.parse and isinstance(value, str):

@@ -30,6 +30,7 @@ __all__ = [
 CHECKPOINT_FILE = "checkpoint.json"
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DISK_ERRORS = (*_DISK_FULL, errno.EIO, errno.EROFS, errno.ESTALE)
+_FILE_SUFFIXES = (".json", ".bin", ".model", ".tiktoken", ".gguf")
 
 
 def output_path(path: PathLike) -> Path:
@@ -38,8 +39,18 @@ def output_path(path: PathLike) -> Path:
     return Path(path).expanduser()
 
 
+def local_folder(path: PathLike) -> Path:
+    folder = output_path(path)
+    if os.fspath(path).lower().endswith(_FILE_SUFFIXES) and not folder.is_dir():
+        raise UsageError(
+            f"the output is a folder of several files, but {path} is named like one file",
+            "Leave out the extension, or end the name with a slash.",
+        )
+    return folder
+
+
 def output_folder(path: PathLike) -> Folder:
-    return folder_at(path) if is_url(path) else LocalFolder(output_path(path))
+    return folder_at(path) if is_url(path) else LocalFolder(local_folder(path))
 
 
 def output_file(path: PathLike) -> Path:

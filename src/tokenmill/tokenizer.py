@@ -16,7 +16,7 @@ from tokenmill.formats.definition import Definition
 from tokenmill.formats.loading import read_definition
 from tokenmill.formats.locate import locate
 from tokenmill.options import options_of
-from tokenmill.output import PathLike, output_path, staged
+from tokenmill.output import PathLike, local_folder, staged
 from tokenmill.recipe.functions import from_caller
 from tokenmill.recipe.schema import Recipe
 from tokenmill.spans import Spans, offsets_of
@@ -70,7 +70,7 @@ class Tokenizer:
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write tokenizer.json (for syllables, vocab.json) and tokenizer_config.json."""
-        with staged(output_path(folder), saving.files_of(self._definition), overwrite) as stage:
+        with staged(local_folder(folder), saving.files_of(self._definition), overwrite) as stage:
             saving.write(self._definition, stage)
 
     def __len__(self) -> int:

@@ -115,7 +115,6 @@ def _show(
     whole: bool = False,
     **told: Any,
 ) -> None:
-    from tokenmill.dataset.reader import TokenDataset
     from tokenmill.jobs.show import show_dataset, show_text
     from tokenmill.tokenizer import Tokenizer
 
@@ -123,7 +122,7 @@ def _show(
         text = sys.stdin.buffer.read() if inputs == ["-"] else os.fsencode(" ".join(inputs))
         show_text(Tokenizer.load(tokenizer, **told), text, special_text, json)
     elif tokenizer is None and len(inputs) == 1:
-        show_dataset(TokenDataset(inputs[0], split, language), start, count, whole, json)
+        show_dataset(inputs[0], split, language, start, count, whole, json)
     else:
         raise UsageError("show takes -t TOKENIZER and a text, or one data set's folder")
 

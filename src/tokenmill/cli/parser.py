@@ -98,6 +98,14 @@ COMMANDS = {
         ["presets", "presets fineweb-edu"],
     ),
 }
+_NAMES_IN_OTHER_TOOLS = {
+    "--val-split": "--val-fraction",
+    "--min-freq": "--min-count",
+    "--min-frequency": "--min-count",
+    "--num-workers": "--workers",
+    "--num-proc": "--workers",
+    "--num-threads": "--workers",
+}
 _TOKENIZER_HELP = "a tokenizer's file or folder, a data set's folder, or a Hub model's name"
 
 
@@ -129,9 +137,21 @@ class _Parser(argparse.ArgumentParser):
         values, unknown = self.parse_known_intermixed_args(arguments[:split])
         if unknown:
             flag = unknown[0].partition("=")[0]
-            hint = suggest(flag, self._option_string_actions) or f"See `{self.prog} --help`."
-            raise UsageError(f"`{self.prog}` has no option {flag}", hint)
+            raise UsageError(f"`{self.prog}` has no option {flag}", self._hint(flag))
         return vars(values) | {"inputs": [*values.inputs, *arguments[split + 1 :]]}
+
+    def _hint(self, flag: str) -> str:
+        flag, own = flag.replace("_", "-"), self._option_string_actions
+        see_help = f"See `{self.prog} --help`."
+        if flag in ("--input", "--inputs", "-i"):
+            return f"Use it as: {self.usage}"
+        if (flag := _NAMES_IN_OTHER_TOOLS.get(flag, flag)) in own:
+            return f"Did you mean {flag}?"
+        if takers := [
+            c for c in STAGES_OF_COMMAND if flag in command_parser(c)._option_string_actions
+        ]:
+            return f"{flag} is for {', '.join(takers)}. {see_help}"
+        return suggest(flag, own) or see_help
 
 
 def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
@@ -250,7 +270,11 @@ def _add_option(group: argparse._ArgumentGroup, option: Option) -> None:
 
 def _add_loading_arguments(parser: _Parser) -> None:
     group = parser.add_argument_group("for a tokenizer file that does not store them")
-    group.add_argument("--pattern", metavar="NAME", help="its split pattern (default: gpt2)")
+    group.add_argument(
+        "--pattern",
+        metavar="NAME",
+        help="its split pattern (default: gpt2, but tiktoken ranks need one)",
+    )
     group.add_argument("--special", action="append", metavar="TOKEN", help="a special; repeats")
     group.add_argument("--syllabifier", metavar="NAME", help="a syllable vocabulary's syllabifier")
 
@@ -264,7 +288,7 @@ def _add_export_arguments(parser: _Parser) -> None:
         "--output",
         required=True,
         metavar="PATH",
-        help="a folder for hf, gpt2 and nanochat, else a file",
+        help="a file, or a folder for the formats that are one",
     )
     add("--copies", metavar="N", help="write it this many times, as NAME, NAME_backup1, ...")
     add("--overwrite", action="store_true", help="replace earlier output")
@@ -289,7 +313,11 @@ def _add_show_arguments(parser: _Parser) -> None:
         metavar="NAME",
         help="what a special token's spelling in TEXT is (text, parse, error; default: text)",
     )
-    add("--language", metavar="NAME", help="the side of aligned data (default: the first)")
+    add(
+        "--language",
+        metavar="NAME",
+        help="one side of aligned data (default: all; with --json, the first)",
+    )
     add("--split", metavar="NAME", help="the data set's split (default: train)")
     add("--start", type=int, metavar="N", help="the first document to show (default: 0)")
     add("--count", type=int, metavar="N", help="how many documents to show (default: 3)")

@@ -94,7 +94,8 @@ class BlockReader(Reader):
 
     def _probe(self, read: Callable[[int, int], bytes], start: int, stop: int) -> Cut | None:
         """The cut of the first probe that has one. None at the end of the file, too."""
-        context, step = self.cutter.context, self.probe_bytes
+        # Neighbours agree on a cut only if a unit is a whole number of probes.
+        context, step = self.cutter.context, min(self.unit_bytes, 1 << 15)
         for probe in range(start, stop, step):
             origin = max(0, probe - context)
             window = read(origin, probe + step + context)

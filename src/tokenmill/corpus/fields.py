@@ -67,9 +67,15 @@ def match_name(wanted: str, names: Sequence[str], file: str) -> int | None:
 def missing_field(field: str, names: Sequence[str], holder: str) -> tuple[str, str]:
     """The problem and its remedy."""
     listed = ", ".join(name[:40] for name in names[:20]) or "none"
+    is_translation = any(name.partition(".")[0] == "translation" for name in names)
+    remedy = (
+        "Pass --aligned --text-field translation."
+        if is_translation
+        else "Name it with --text-field."
+    )
     return (
         f"there is no field {field!r}; {holder} has {listed}",
-        f"{suggest(field, names)} Name it with --text-field.".strip(),
+        f"{suggest(field, names)} {remedy}".strip(),
     )
 
 
@@ -77,5 +83,5 @@ def not_text(field: str, kind: str) -> tuple[str, str]:
     return (
         f"the field {field!r} is {kind}, not text",
         "Choose another with --text-field (a.b reaches inside), or turn it into text first; "
-        "chat messages need their template applied.",
+        "chat messages need their template applied, and a text in several languages --aligned.",
     )

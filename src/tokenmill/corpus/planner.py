@@ -24,6 +24,7 @@ class Planner:
     def __init__(self, request: Request) -> None:
         self._options, self._filter = request.options, FileFilter(request.options)
         readers = {name: kind(request) for name, kind in READERS.items()}
+        readers["text"] = readers.pop("text")  # last, since it recognizes anything
         forced = readers.get(request.options.input_format)
         self._forced, self._unit_bytes = forced, readers["text"].unit_bytes
         candidates = [forced] if forced else readers.values()

@@ -42,7 +42,6 @@ class Reader(ABC):
     def __init__(self, request: Request) -> None:
         self.request, self.options, self.cutter = request, request.options, request.cutter
         self.unit_bytes = UNIT_BYTES
-        self.probe_bytes = min(UNIT_BYTES, 1 << 15)
 
     def recognizes(self, head: bytes, suffix: str) -> bool:
         return suffix in self.suffixes

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from tokenmill.catalog import READERS
 from tokenmill.corpus.globs import fixed_folder, path_glob, path_order
 from tokenmill.errors import InputError, UsageError, suggest
 from tokenmill.recipe.schema import Reading
@@ -30,10 +31,7 @@ _SPLIT_OF_WORD = {
 _ANY_WORD = re.compile("|".join(_SPLIT_OF_WORD))
 _BARE_NAME = re.compile(r"(^|/)(test|valid|validation|val|dev)\.[^/]*$", re.I)
 _SHARD = re.compile(r"(?:.*/)?data/(\w+)-\d{5}-of-\d{5}[^/]*")
-_RECORDS = r"parquet|arrow|feather|jsonl?|ndjson|csv|tsv"
-_PACKED = r"(\.(gz|zstd?|xz|bz2))?$"
-_HOLDS_RECORDS = re.compile(rf"\.({_RECORDS}){_PACKED}", re.I)
-_HOLDS_DATA = re.compile(rf"\.({_RECORDS}|txt|text|raw|tokens|zip|tar){_PACKED}", re.I)
+_OTHER_DATA = (".txt", ".text", ".raw", ".tokens", ".zip", ".tar")
 _IS_METADATA = re.compile(
     r"(^|/)((readme|licen[cs]e|citation)(\.\w+)?|(state|dataset_(infos?|dict))\.json|_SUCCESS"
     r"|_(common_)?metadata)$",
@@ -135,8 +133,8 @@ class Dataset:
     def _metadata(self, paths: Sequence[str]) -> dict[str, str]:
         """In a folder of records, a README is not one more document."""
         metadata = [path for path in paths if _IS_METADATA.search(path)]
-        data = set(paths).difference(metadata)
-        if not metadata or 2 * sum(bool(_HOLDS_RECORDS.search(path)) for path in data) <= len(data):
+        data, holds_records = set(paths).difference(metadata), _named_as_records()
+        if not metadata or 2 * sum(bool(holds_records(path)) for path in data) <= len(data):
             return {}
         for state in (path for path in metadata if path.rpartition("/")[2] == "state.json"):
             # Later work on a folder that `datasets` saved leaves cache files in it.
@@ -148,11 +146,12 @@ class Dataset:
         if split == EVERY_SPLIT:
             return {}
         wanted = _canonical(split)
-        data = {path: name for path, name in inner.items() if _HOLDS_DATA.search(name)}
+        holds_records, holds_data = _named_as_records(), _named_as_records(_OTHER_DATA)
+        data = {path: name for path, name in inner.items() if holds_data(name)}
         marks = {path: _split_of(name, wanted) for path, name in data.items()}
         found = {mark for mark in marks.values() if mark}
         is_laid_out = 2 * sum(map(bool, marks.values())) > len(inner)
-        all_are_records = all(marks.get(path) and _HOLDS_RECORDS.search(path) for path in inner)
+        all_are_records = all(marks.get(path) and holds_records(path) for path in inner)
         if wanted not in found and (wanted != "train" or (found and all_are_records)):
             raise self._no_split(split, sorted(found))
         if wanted != "train" or (is_laid_out and wanted in found and len(found) > 1):
@@ -163,11 +162,18 @@ class Dataset:
             }
         # Among other files, test.jsonl is held out, but blood_test.txt is a document.
         held_out = (p for p, mark in marks.items() if mark not in (None, wanted))
-        return {p: _HELD_OUT for p in held_out if _HOLDS_RECORDS.search(p) or _BARE_NAME.search(p)}
+        return {p: _HELD_OUT for p in held_out if holds_records(p) or _BARE_NAME.search(p)}
 
     def _no_split(self, split: str, found: Collection[str]) -> UsageError:
         remedy = _choose("--split", split, [*found, EVERY_SPLIT])
         return UsageError(f"{self.name} has no split {split!r}", remedy)
+
+
+def _named_as_records(more: Sequence[str] = ()) -> Callable[[str], object]:
+    """Tells the paths that end as a reader of records expects, or in one of `more`."""
+    known = [s for name, reader in READERS.items() if name != "text" for s in reader.suffixes]
+    suffixes = "|".join(map(re.escape, [*known, *more]))
+    return re.compile(rf"({suffixes})(\.(gz|zstd?|xz|bz2))?$", re.I).search
 
 
 def _patterns_of_splits(data_files: Any) -> dict[str, list[str]]:

@@ -59,9 +59,9 @@ class PartEncoder:
 
     def fitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Wide rows take many times the memory of their text, so their batches are smaller."""
-        per_unit, cutter = self.item.itemsize // 8, Cutter(self.tokenizer._rules)
+        cutter, has_rows = Cutter(self.tokenizer._rules), self.tokenizer.columns
         for batch in batches:
-            yield from batch.divide(cutter, per_unit) if per_unit > 1 else [batch]
+            yield from batch.divide(cutter, per_unit=4) if has_rows else [batch]
 
     def __call__(self, batch: Batch) -> list[Part]:
         """One part for each language."""

@@ -38,6 +38,8 @@ class TokenDataset(TokenArrays):
             bare = None if folder.size(MANIFEST_FILE) else manifest_from_config(folder)
         self._manifest = manifest = bare or read_manifest(folder)
         # Of aligned data, it is one language: the first, unless another is named.
+        if manifest.languages and not language and split in manifest.splits:
+            split, _, language = split.rpartition(".")
         self.split, self.languages = split, tuple(manifest.languages)
         self.language = language or next(iter(self.languages), None)
         split = f"{split}.{self.language}" if self.language else split

@@ -63,7 +63,8 @@ def write_merges_bin(tokenizer: Tokenizer, hf_path: Path, map_path: Path, path: 
 
     note = (
         "The .bin stores no pattern. A C reader that does not split text as GPT-2 does gives other "
-        "ids on some text, such as runs of spaces; `--pattern none` gives those."
+        "ids on some text, such as runs of spaces; encoding with the .bin and `--pattern none` "
+        "gives those."
     )
     if len(model.merges) > _NOTORCH_MERGES or max(map(len, texts)) > _NOTORCH_TOKEN_BYTES:
         note += (
@@ -108,7 +109,7 @@ def write_llmc(tokenizer: Tokenizer, path: Path) -> None:
 
 MERGES_BIN = Target(
     write_merges_bin,
-    "--preset merges-bin",
+    "--preset merges-bin, and keep its pattern",
     ("{stem}_hf.json", "{stem}_idmap.json", "{name}"),
     "tokenizer.bin",
 )

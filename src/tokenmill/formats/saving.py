@@ -5,7 +5,6 @@ from pathlib import Path
 
 from tokenmill.formats import hf_writer, syllable_vocab
 from tokenmill.formats.definition import Definition
-from tokenmill.models.syllables.model import Syllables
 
 
 def files_of_model(has_rows: bool) -> Sequence[str]:
@@ -24,6 +23,6 @@ def files_of(definition: Definition) -> Sequence[str]:
 
 def write(definition: Definition, folder: Path) -> Definition:
     """Write the files, check that they load as this tokenizer, and return what they load as."""
-    writer = syllable_vocab if isinstance(definition.model, Syllables) else hf_writer
+    writer = syllable_vocab if definition.model.columns else hf_writer
     saved: Definition = writer.write(definition, folder)
     return saved

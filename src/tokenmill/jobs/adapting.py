@@ -11,10 +11,11 @@ from tokenmill.errors import InputError, OutputError
 from tokenmill.formats import hf_writer
 from tokenmill.formats.hf_editing import as_bpe, named_tokens, with_model
 from tokenmill.jobs.count import COUNTING, count_batches
+from tokenmill.jobs.loading import given_tokenizer
 from tokenmill.jobs.probes import PROBES
 from tokenmill.jobs.run import Run
 from tokenmill.models.merge_tree import Bpe, token_uses
-from tokenmill.output import PathLike, output_path
+from tokenmill.output import PathLike, local_folder
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
 from tokenmill.summary import Probe
 from tokenmill.system import write_text
@@ -28,8 +29,7 @@ class Adaptation:
 
     def __init__(self, run: Run, source: Tokenizer | PathLike) -> None:
         self._run = run
-        told = run.resolved.told
-        self.old = source if isinstance(source, Tokenizer) else Tokenizer.load(source, **told)
+        self.old = given_tokenizer(run, source)
         self.model, self.rules = as_bpe(self.old._definition)
         self.named_tokens = named_tokens(self.old._definition)
 
@@ -40,7 +40,7 @@ class Adaptation:
                 yield Path(scratch)
             return
         names = [RECIPE_FILE, MAP_FILE, *hf_writer.FILES]
-        with self._run.output(output_path(output), names) as stage:
+        with self._run.output(local_folder(output), names) as stage:
             yield stage
 
     def count_words(self) -> WordCounts:

@@ -65,6 +65,10 @@ def dataset_output(
     corpus = run.corpus(rules, unknown_bytes, earlier_paths)
     val_corpus = _val_corpus(run, corpus, rules, unknown_bytes, earlier_paths)
     _check(wish._replace(is_aligned=bool(corpus.languages)))
+    if run.recipe.aligned and not corpus.languages:
+        run.warn(
+            "the input is read as one language; for line-aligned files, use --parallel SRC TGT"
+        )
     names = [*earlier, *_first_files(run.recipe, corpus)]
     names += [f"{DATASET_SUBFOLDER}/{name}" for name in tokenizer_files]
     names = [*(name for name in dict.fromkeys(names) if name != MANIFEST_FILE), MANIFEST_FILE]

@@ -20,6 +20,7 @@ from tokenmill.formats import saving
 from tokenmill.formats.locate import DATASET_SUBFOLDER
 from tokenmill.jobs.assembly import plan_shards, write_shards
 from tokenmill.jobs.dataset_output import DatasetOutput, dataset_folders, dataset_output
+from tokenmill.jobs.loading import given_tokenizer
 from tokenmill.jobs.manifests import Dataset, Finisher
 from tokenmill.jobs.recording import Recordist, Replay
 from tokenmill.jobs.run import Run
@@ -55,9 +56,7 @@ def prepare_encoding(
     source = run.resolved.tokenizer if source is None else source
     if source is None:
         raise UsageError("encode needs a tokenizer", "Name one with -t, or use build to train one.")
-    tokenizer = (
-        source if isinstance(source, Tokenizer) else Tokenizer.load(source, **run.resolved.told)
-    )
+    tokenizer = given_tokenizer(run, source)
     check_start_token(run, tokenizer._definition.role("bos"))
     rules = tokenizer._rules
     ids, has_rows = tokenizer._definition.ids, bool(tokenizer.columns)

@@ -6,7 +6,7 @@ from pathlib import Path
 from tokenmill.catalog import EXPORTS
 from tokenmill.exports.target import write_export
 from tokenmill.options import options_of
-from tokenmill.output import PathLike, output_file, output_path, staged
+from tokenmill.output import PathLike, local_folder, output_file, staged
 from tokenmill.recipe.schema import Recipe
 from tokenmill.summary import Summary
 from tokenmill.tokenizer import Tokenizer
@@ -19,7 +19,7 @@ def run_export(
     to = replace(options["export"], name="to", type=str, among=EXPORTS.keys).convert(to)
     copies = options["copies"].convert(copies)
     target = EXPORTS[to]
-    path = output_path(output) if target.is_folder else output_file(output)
+    path = local_folder(output) if target.is_folder else output_file(output)
     folder, sets = path if target.is_folder else path.parent, target.names(path.name, copies)
     names = [name for files in sets for name in files]
     with staged(folder, names, overwrite) as stage:

@@ -15,6 +15,8 @@ def run_prune(
     run: Run, tokenizer: Tokenizer | PathLike, output: PathLike | None
 ) -> tuple[Tokenizer, dict[int, int]]:
     """The new tokenizer, and the new id of each old id that stays."""
+    if "vocab_size" not in run.resolved.given:
+        raise UsageError("prune needs --vocab-size", "Say how many tokens to keep.")
     job, size = Adaptation(run, tokenizer), run.recipe.vocab_size
     old, rules = job.model, job.rules
     required = indispensable(old, rules) | [token in job.named_tokens for token in old.tokens]

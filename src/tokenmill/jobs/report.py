@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tokenmill.corpus.inputs import shown_input
 from tokenmill.errors import UsageError
+from tokenmill.jobs.loading import given_tokenizer
 from tokenmill.jobs.run import Run
 from tokenmill.output import PathLike, output_file
 from tokenmill.recipe.schema import Source
@@ -56,14 +57,12 @@ def _load(run: Run, named: Mapping[str, _Given]) -> list[Subject]:
         raise UsageError("report needs a tokenizer", "Name one or more, before --on INPUT.")
     subjects, refusals = [], []
     for name, given in named.items():
-        if isinstance(given, Tokenizer):
-            tokenizer = given
-        else:
-            try:
-                tokenizer = Tokenizer.load(given, **run.resolved.told)
-            except UsageError as refusal:
-                refusals.append(refusal)
-                tokenizer = Tokenizer.load(given)
+        try:
+            tokenizer = given_tokenizer(run, given)
+        except UsageError as refusal:
+            assert not isinstance(given, Tokenizer)
+            refusals.append(refusal)
+            tokenizer = Tokenizer.load(given)
         subjects.append(Subject(name, tokenizer._definition, tokenizer._engine))
     if refusals and len(refusals) == sum(not isinstance(t, Tokenizer) for t in named.values()):
         raise refusals[0]

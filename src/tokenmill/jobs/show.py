@@ -22,7 +22,20 @@ def show_text(
         tokens.print_text(tokenizer, ids, sys.stdout)
 
 
-def show_dataset(dataset: TokenDataset, start: int, count: int, whole: bool, as_json: bool) -> None:
+def show_dataset(
+    source: TokenDataset | PathLike,
+    split: str,
+    language: str | None,
+    start: int,
+    count: int,
+    whole: bool,
+    as_json: bool,
+) -> None:
+    """Of a folder of aligned data, every language is shown unless one is named."""
+    dataset = source if isinstance(source, TokenDataset) else TokenDataset(source, split, language)
+    is_chosen = dataset is source or language or split != dataset.split
+    others = () if is_chosen else dataset.languages[1:]
+    sides = [dataset, *(TokenDataset(dataset.path, split, name) for name in others)]
     if count < 0 or not 0 <= start < max(len(dataset), 1):
         raise UsageError(
             f"cannot show {count} documents from number {start}",
@@ -32,4 +45,4 @@ def show_dataset(dataset: TokenDataset, start: int, count: int, whole: bool, as_
     if as_json:
         print(json.dumps(tokens.describe_dataset(dataset, indices)))
     else:
-        tokens.print_dataset(dataset, indices, whole, sys.stdout)
+        tokens.print_dataset(sides, indices, whole, sys.stdout)

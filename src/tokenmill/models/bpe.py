@@ -94,7 +94,7 @@ def _check(recipe: Recipe, rules: TextRules) -> list[str]:
 BPE = Family(
     train,
     MERGING,
-    (*ONE_VOCABULARY, "superwords"),
+    (*ONE_VOCABULARY, "superwords", "superword_sample"),
     _check,
     pattern="qwen3.5",
     spacing=Spacing.PLAIN,

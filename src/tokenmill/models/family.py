@@ -15,11 +15,11 @@ from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.rules import TextRules
 from tokenmill.text.spacing import Spacing
 
-# Options that not every model takes.
+# A model takes these options of a training, and those that its family lists.
+_OF_EVERY_MODEL = ("min_count", "min_word_count", "chat_template", "copies")
 ONE_VOCABULARY = ("vocab_size", "max_token_bytes", "specials_at", "export", "template", "unk")
 CHARACTERS = (*ONE_VOCABULARY, "character_coverage", "byte_fallback")
 SYLLABLES = tuple(options_of(Recipe, ["syllables"]))
-_OPTIONAL = (*CHARACTERS, *SYLLABLES, "superwords")
 
 
 def check_room(recipe: Recipe, rules: TextRules) -> None:
@@ -70,8 +70,11 @@ class Family:
 def check_training(recipe: Recipe, rules: TextRules) -> list[str]:
     """Refuse what cannot be trained, and return warnings about what can."""
     family = recipe.family
-    for name in _OPTIONAL:
-        if name not in family.options and getattr(recipe, name) != getattr(Recipe, name):
+    if recipe.copies > 1 and not recipe.export:
+        raise UsageError("--copies writes an export several times", "Name one with --export.")
+    taken = (*_OF_EVERY_MODEL, *family.options)
+    for name in (*options_of(Recipe, ["train", "syllables"]), "unk"):
+        if name not in taken and getattr(recipe, name) != getattr(Recipe, name):
             takers = (model for model, other in MODELS.items() if name in other.options)
             raise UsageError(
                 f"--model {recipe.model} has no {flag_of(name)}",

@@ -23,6 +23,7 @@ class Resolved:
     has_own_input: bool  # passed directly, and not by a recipe or preset
     tokenizer: str | None
     told: dict[str, Any]  # about a tokenizer file that does not say it itself
+    told_by_recipe: dict[str, Any]  # which may be meant for a training instead
     flags: dict[str, Any]  # the options that were passed directly
     given: dict[str, Any]  # and with them, those of the recipe file and the preset
     from_preset: frozenset[str]
@@ -74,6 +75,7 @@ def resolve(
         bool(inputs) or has_texts,
         file.tokenizer or preset.tokenizer,
         told,
+        {name: file.options[name] for name in ("pattern", "special") if name in file.options},
         flags,
         given,
         frozenset(given.keys() - file.options.keys() - flags.keys()),

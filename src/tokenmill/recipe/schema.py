@@ -190,7 +190,8 @@ class Recipe(Reading):
     vocab_size: int = option(
         32768,
         "train",
-        "the most tokens, bytes and specials included; train takes several, joined by commas",
+        "the most tokens, bytes and specials included; train takes several, joined by commas, "
+        "and prune has no default",
         "N",
         several=True,
         parse=parse_count,
@@ -267,7 +268,9 @@ class Recipe(Reading):
     )
     pad: str | None = option(None, "rules", "the padding token", "TOKEN")
     special: tuple[str, ...] = option((), "rules", "a further special token", "TOKEN")
-    reserve: int = option(0, "rules", "add this many spare specials", "N", check=between(0, 10**5))
+    reserve: int = option(
+        0, "rules", "add this many spare specials", "N", parse=parse_count, check=between(0, 10**5)
+    )
 
     val_fraction: float = option(
         0.01,

@@ -4,7 +4,7 @@ import os
 import re
 from typing import TextIO
 
-BOLD, DIM, RED, YELLOW, GREEN = "1", "2", "1;31", "1;33", "1;32"
+BOLD, DIM, RED, YELLOW = "1", "2", "1;31", "1;33"
 
 # Controls, the marks that reorder text, line and paragraph separators, and lone surrogates.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any, TextIO
 
 import numpy as np
@@ -77,11 +77,13 @@ def describe_dataset(dataset: TokenDataset, indices: range) -> dict[str, Any]:
     return _summary(dataset).to_dict() | {"split": dataset.split, "shown": shown}
 
 
-def print_dataset(dataset: TokenDataset, indices: range, whole: bool, stream: TextIO) -> None:
-    print_summary(_summary(dataset), stream)
-    for index in indices:
-        ids = dataset[index]
-        title = f"{dataset.split} document {index:,}: {plural(len(ids), 'token')}"
+def print_dataset(
+    sides: Sequence[TokenDataset], indices: range, whole: bool, stream: TextIO
+) -> None:
+    print_summary(_summary(sides[0]), stream)
+    for index, dataset in product(indices, sides):
+        ids, split = dataset[index], ".".join(filter(None, [dataset.split, dataset.language]))
+        title = f"{printable(split)} document {index:,}: {plural(len(ids), 'token')}"
         shown = ids if whole else ids[:_TOKENS_PER_DOCUMENT]
         print(f"\n{paint(title, BOLD, stream)}", file=stream)
         if isinstance(model := dataset.tokenizer._definition.model, Syllables):

@@ -16,10 +16,12 @@ _OBJECT_START = re.compile(rb'\s*\{\s*"')
 
 
 class JsonLinesReader(BlockReader):
+    suffixes = JSON_SUFFIXES
+
     too_long_remedy = "Each line should be one record; --input-format text reads it as text."
 
     def recognizes(self, head: bytes, suffix: str) -> bool:
-        if suffix in JSON_SUFFIXES:
+        if suffix in self.suffixes:
             return True
         if not _OBJECT_START.match(head):
             return False

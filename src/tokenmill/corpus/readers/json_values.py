@@ -25,8 +25,10 @@ _NOT_ONE_A_LINE = re.compile(rb'\s*\{(?:(?:[^\n]*[,{\[])?\s*?\n[ \t]*["}]|[^\n]*
 
 
 class JsonReader(Reader):
+    suffixes = JSON_SUFFIXES
+
     def recognizes(self, head: bytes, suffix: str) -> bool:
-        if suffix in JSON_SUFFIXES:
+        if suffix in self.suffixes:
             return head.lstrip().startswith(b"[") or bool(_NOT_ONE_A_LINE.match(head))
         if suffix in TextReader.suffixes or not _STARTS_ARRAY_OF_RECORDS.match(head):
             return False

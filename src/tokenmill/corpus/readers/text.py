@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tokenmill.corpus.blocks import CR, LF, Block, BlockReader, Cut
+from tokenmill.corpus.reader import Request
 from tokenmill.corpus.records import Records
 from tokenmill.spans import Mask, Offsets, Spans
 from tokenmill.text.added_tokens import Finder
@@ -20,6 +21,11 @@ class TextReader(BlockReader):
     too_long_remedy = (
         "With these options a document is read whole; try --documents line or paragraph."
     )
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        if self.has_short_documents:  # whose bounds and flags can outweigh their text
+            self.unit_bytes = max(1, self.unit_bytes // 2)
 
     def recognizes(self, head: bytes, suffix: str) -> bool:
         return True

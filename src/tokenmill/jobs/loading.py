@@ -1,0 +1,19 @@
+"""Opening the tokenizer that a job is given."""
+
+from contextlib import suppress
+
+from tokenmill.errors import UsageError
+from tokenmill.jobs.run import Run
+from tokenmill.output import PathLike
+from tokenmill.tokenizer import Tokenizer
+
+
+def given_tokenizer(run: Run, source: Tokenizer | PathLike) -> Tokenizer:
+    """A recipe's pattern and specials are used only for a file that stores none."""
+    if isinstance(source, Tokenizer):
+        return source
+    told, by_recipe = run.resolved.told, run.resolved.told_by_recipe
+    if by_recipe:
+        with suppress(UsageError):
+            return Tokenizer.load(source, **by_recipe | told)
+    return Tokenizer.load(source, **told)
