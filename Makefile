@@ -7,7 +7,7 @@ STDLIB = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('s
 # Compiling only what is imported, once, is much quicker than compiling all that is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-interop sanitize fuzz test-neon lint format benchmark clean
+.PHONY: demo test test-slow test-lowest test-interop sanitize fuzz test-neon lint format benchmark clean
 
 demo: .venv/core
 	$(BIN)/tokenmill build "$(STDLIB)" --include '*.py' --exclude '*-packages' --exclude 'test*' \
@@ -23,6 +23,15 @@ test: .venv/tools
 # Longer runs of the same kind: 50 more kills, and comparisons on real text.
 test-slow: .venv/tools
 	$(BIN)/pytest -q -n auto --maxprocesses 8 -m slow
+
+# With the oldest version that pyproject.toml allows of each package that it names.
+test-lowest:
+	$(PYTHON) -m venv .venvs/lowest
+	.venvs/lowest/bin/pip install --quiet uv
+	.venvs/lowest/bin/python -m uv pip install --quiet --resolution lowest-direct --only-binary :all: \
+		--requirements pyproject.toml --extra test
+	.venvs/lowest/bin/pip install --quiet --no-deps .
+	.venvs/lowest/bin/pytest -q -n auto --maxprocesses 8
 
 # What is too heavy for `make test`: torch and the trainers' readers, OpenNMT, llama.cpp, an S3
 # server, and the system's Chromium, which Playwright only drives.

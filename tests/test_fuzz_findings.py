@@ -36,6 +36,14 @@ def test_wordpieces_longest_word_at_either_extreme(documents):
         with_longest(-1)
 
 
+def test_a_file_that_makes_tokenizers_panic(tokenizer):
+    tokenizer.save("ours")
+    described = json.loads(Path("ours/tokenizer.json").read_bytes())
+    described["model"]["continuing_subword_prefix"] = "longer than any token" * 9
+    with pytest.raises(InputError, match="tokenizers cannot load it"):
+        tokenmill.load(write("edited.json", json.dumps(described)))
+
+
 def test_a_zip_member_without_a_name():
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         archive.writestr("a.txt", "grain")

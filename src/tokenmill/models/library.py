@@ -1,7 +1,8 @@
 """Tokenizers that their owner's library runs, because the core cannot be shown to do the same."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -41,6 +42,17 @@ class LibraryModel(Model):
         return [self.data]
 
 
+@contextmanager
+def _refusal(problem: Callable[[BaseException], str]) -> Iterator[None]:
+    """tokenizers raises nothing more exact than Exception, and its panics are not even that."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        raise InputError(problem(error)) from error
+
+
 class TokenizersModel(LibraryModel):
     """The one place that knows both tokenizers 0.23 and 1.0."""
 
@@ -49,15 +61,13 @@ class TokenizersModel(LibraryModel):
     def _open(self, parse_specials: bool) -> Any:
         import tokenizers
 
-        try:
+        with _refusal(
+            lambda e: f"tokenizers cannot load it ({e}), and nor can the core: {self.reason}"
+        ):
             loaded: Any = tokenizers.Tokenizer.from_str(self.data.decode())
             if hasattr(loaded, "compile"):
                 loaded.padding = loaded.truncation = None
                 return loaded.compile()
-        except Exception as error:  # it raises nothing more exact
-            raise InputError(
-                f"tokenizers cannot load it ({error}), and nor can the core: {self.reason}"
-            ) from error
         loaded.no_padding()
         loaded.no_truncation()
         loaded.encode_special_tokens = not parse_specials
@@ -78,19 +88,19 @@ class TokenizersModel(LibraryModel):
 
     def encode(self, texts: list[str], parse_specials: bool) -> list[Sequence[int]]:
         loaded = self._parsing if parse_specials else self._plain
-        try:
+        with _refusal(lambda error: f"tokenizers cannot encode a text: {error}"):
             if hasattr(loaded, "encode_batch_fast"):
                 encodings = loaded.encode_batch_fast(texts, add_special_tokens=False)
             else:
                 encodings = loaded.encode_batch(
                     texts, add_special_tokens=False, encode_special_tokens=not parse_specials
                 )
-        except Exception as error:
-            raise InputError(f"tokenizers cannot encode a text: {error}") from error
         return [encoding.ids for encoding in encodings]
 
     def decode(self, ids: list[int]) -> str:
-        return str(self._plain.decode(ids, skip_special_tokens=False))
+        loaded = self._plain
+        with _refusal(lambda error: f"tokenizers cannot decode the ids: {error}"):
+            return str(loaded.decode(ids, skip_special_tokens=False))
 
 
 class SentencePieceModel(LibraryModel):
