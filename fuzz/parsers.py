@@ -17,6 +17,7 @@ from types import FunctionType
 import atheris
 import targets
 
+CRASHES = Path(__file__).resolve().parent.parent / "build"
 SOURCE = os.path.dirname(targets.tokenmill.__file__)
 
 
@@ -52,7 +53,8 @@ def main(name, seconds):
             scratch.cleanup()
             os._exit(bool(findings))  # libFuzzer never returns
 
-    crashes = f"-artifact_prefix={Path.cwd()}/"
+    CRASHES.mkdir(exist_ok=True)
+    crashes = f"-artifact_prefix={CRASHES}/"
     os.chdir((scratch := tempfile.TemporaryDirectory()).name)
     os.fsync = lambda descriptor: None
     instrument(name)

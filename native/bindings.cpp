@@ -494,6 +494,7 @@ NB_MODULE(_native, m) {
       .def("watch", [](const StopFlag& self) { watched_flag = self.stopped; })
       .def("set", [](const StopFlag& self) { *self.stopped = true; });
   m.def("check_interrupt", &check_interrupt);
+  m.def("call_catching", [](nb::callable function, nb::args args) { return function(*args); });
   bind_text(m);
   bind_token_counter(m);
   bind_rewriter(m);

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import tokenmill
+from containers import parquet
 from samples import write
 from tokenmill import InputError
 
@@ -36,12 +37,28 @@ def test_wordpieces_longest_word_at_either_extreme(documents):
         with_longest(-1)
 
 
-def test_a_file_that_makes_tokenizers_panic(tokenizer):
-    tokenizer.save("ours")
-    described = json.loads(Path("ours/tokenizer.json").read_bytes())
-    described["model"]["continuing_subword_prefix"] = "longer than any token" * 9
-    with pytest.raises(InputError, match="tokenizers cannot load it"):
-        tokenmill.load(write("edited.json", json.dumps(described)))
+@pytest.mark.parametrize(
+    ("prefix", "cause"), [("#####", "tokenizers cannot load it"), ("#", "subword prefix")]
+)
+def test_files_that_make_tokenizers_panic_or_abort(prefix, cause):
+    model = {"type": "BPE", "vocab": {"a": 0, "é": 1, "aé": 2}, "merges": [["a", "é"]]}
+    described = {"model": model | {"continuing_subword_prefix": prefix}}
+    with pytest.raises(InputError, match=cause):
+        tokenmill.load(write("a.json", json.dumps(described)))
+
+
+def test_each_byte_of_a_parquet_footer_damaged():
+    """PyArrow lets C++ exceptions escape from column chunks and their statistics."""
+    sound = parquet([{"text": "grain", "n": 3}], store_schema=False)
+    footer, causes = len(sound) - 8 - int.from_bytes(sound[-8:-4], "little"), set()
+    for at in range(footer, len(sound)):
+        for change in (0x02, 0x20):
+            damaged = write("a.parquet", sound[:at] + bytes([sound[at] ^ change]) + sound[at + 1 :])
+            try:
+                tokenmill.count(damaged, where="n > 2", workers=1)
+            except InputError as error:
+                causes.add(type(error.__cause__))
+    assert RuntimeError in causes
 
 
 def test_a_zip_member_without_a_name():

@@ -29,6 +29,9 @@ class StopFlag:
 def check_interrupt() -> None:
     """Raise if the job that this thread works for has been stopped."""
 
+def call_catching(function: Callable[..., Any], /, *args: object) -> Any:
+    """Call a library's compiled function, whose stray C++ exception becomes a RuntimeError."""
+
 def allow_vectors(allowed: bool, /) -> bool:
     """For what is made from now on. Returns the setting before."""
 

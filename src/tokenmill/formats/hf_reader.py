@@ -110,6 +110,7 @@ def read(path: Path, config: dict[str, Any]) -> Definition:
     listed = {token.content: token for token in file.added_tokens if token.content}
     added = tuple(msgspec.convert(list(listed.values()), list[AddedToken], from_attributes=True))
     try:
+        _check_prefix(file.model)
         rules, model = _read_natively(file, added)
     except UnsupportedError as error:
         rules, model = TextRules(PATTERNS["none"], added=added), TokenizersModel(data, str(error))
@@ -125,6 +126,15 @@ def read(path: Path, config: dict[str, Any]) -> Definition:
                 stacklevel=2,
             )
     return definition
+
+
+def _check_prefix(model: _Model) -> None:
+    """tokenizers cuts as many bytes off each merge's right part, and aborts inside a character."""
+    size = len((model.continuing_subword_prefix or "").encode())
+    for merge in (model.merges or []) if size else []:
+        right = merge.partition(" ")[2] if isinstance(merge, str) else merge[1]
+        if b"\x80" <= right.encode()[size : size + 1] < b"\xc0":
+            raise ValueError(f"{right!r} in a merge does not begin with the subword prefix")
 
 
 def _read_natively(file: _File, added: tuple[AddedToken, ...]) -> tuple[TextRules, Model]:

@@ -1,12 +1,13 @@
 """Parquet: only the needed columns, and only the row groups that can meet the condition."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tokenmill import _native
 from tokenmill.corpus.choosing.conditions import FILTERED, Bounds
 from tokenmill.corpus.content import Content
 from tokenmill.corpus.reader import Reader, Request
@@ -82,7 +83,12 @@ class _File:
         return damaged(self._file.name, "Parquet", pa.ArrowException)
 
     def _chunks(self, group: int) -> list[Any]:
-        return [self.groups[group].column(column) for column in self._columns.values()]
+        return [self._ask(self.groups[group].column, index) for index in self._columns.values()]
+
+    def _ask(self, function: Callable[..., Any], *args: object) -> Any:
+        """About a column chunk. If that is damaged, PyArrow alone would abort the process."""
+        with damaged(self._file.name, "Parquet", RuntimeError):
+            return _native.call_catching(function, *args)
 
     def stored_bytes(self, group: int) -> int:
         """Its share of the file's size, whatever is read of it."""
@@ -103,7 +109,8 @@ class _File:
         """The lowest and highest value, if the file tells them and no value is null."""
         if field not in self._columns:
             return None
-        stats = self.groups[group].column(self._columns[field]).statistics
+        chunk = self._ask(self.groups[group].column, self._columns[field])
+        stats = self._ask(getattr, chunk, "statistics")
         if not (stats and stats.has_min_max and stats.has_null_count) or stats.null_count:
             return None
         try:
