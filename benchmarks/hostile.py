@@ -44,7 +44,8 @@ def ratios(options, prose):
         stored = pickle.dumps(tokenmill.train(texts=[prose, *samples], **options))
 
         def encoding(text, stored=stored):
-            fresh = [pickle.loads(stored) for _ in range(3)]
+            # One at a time: a virtual machine is slow to hand out memory that it has never used.
+            fresh = (pickle.loads(stored) for _ in range(3))
             return min(seconds(lambda one=one: one.encode_batch([text])) for one in fresh)
 
         def training(text):
