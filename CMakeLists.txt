@@ -11,6 +11,7 @@ enable_language(CXX)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE
   native/bindings.cpp
@@ -22,6 +23,7 @@ nanobind_add_module(_native NOMINSIZE
   native/unigram_lattice.cpp
   native/word_counter.cpp
 )
+target_link_libraries(_native PRIVATE Threads::Threads)
 target_compile_features(_native PRIVATE cxx_std_20)
 # Fused multiply-adds round differently, and results must not depend on the CPU.
 if(MSVC)  # clang-cl; Microsoft's own compiler has no 128-bit integers

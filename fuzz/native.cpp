@@ -167,7 +167,7 @@ void training_and_encoding(uint8_t choice, Text text) {
   OwnSpans texts(lines);
   WordCounter counter;
   counter.count(splitter, texts);
-  WordCounter::Words counted = counter.finish();
+  WordCounter::Words counted = counter.finish(1 + choice % 2);
   std::span offsets(counted.offsets);
   Spans words{counted.bytes, offsets.first(counted.counts.size()), offsets.subspan(1)};
   rank_words(words, counted.counts);

@@ -96,6 +96,13 @@ nb::object to_numpy(std::vector<T> values) {
   return to_numpy(data, size, std::move(values));
 }
 
+template <class T>
+nb::object to_numpy(Table<T> values) {
+  T* data = values.begin();
+  size_t size = values.size();
+  return to_numpy(data, size, std::move(values));
+}
+
 // An array of `measure(text)` for each text.
 template <class T>
 nb::object measure_each(nb::handle spans, auto measure) {
@@ -319,8 +326,8 @@ void bind_training(nb::module_& m) {
            })
       .def_prop_ro("memory",
                    [](WordCounter& self) { return without_gil([&] { return self.memory(); }); })
-      .def("finish", [](WordCounter& self) {
-        WordCounter::Words words = without_gil([&] { return self.finish(); });
+      .def("finish", [](WordCounter& self, size_t threads) {
+        WordCounter::Words words = without_gil([&] { return self.finish(threads); });
         return nb::make_tuple(to_numpy(std::move(words.bytes)), to_numpy(std::move(words.offsets)),
                               to_numpy(std::move(words.counts)));
       });

@@ -1,6 +1,7 @@
 #include "word_counter.h"
 
 #include <algorithm>
+#include <future>
 #include <string_view>
 
 namespace tokenmill {
@@ -56,14 +57,14 @@ void WordCounter::Shard::add(std::span<const Spill> spills) {
   }
 }
 
-void WordCounter::Shard::move_to(Words& words) {
+void WordCounter::Shard::move_to(Words& words, size_t index, size_t offset) {
   for (const Slot& slot : std::exchange(slots_, {})) {
     if (slot.key.empty()) continue;
     const LongWord* known = slot.key.is_long() ? &long_words_[slot.count] : nullptr;
     auto* word = known ? &long_bytes_[known->offset] : reinterpret_cast<const uint8_t*>(&slot.key);
-    words.bytes.insert(words.bytes.end(), word, word + slot.key.size());
-    words.offsets.push_back(words.bytes.size());
-    words.counts.push_back(known ? known->count : slot.count);
+    std::memcpy(&words.bytes[offset], word, slot.key.size());
+    words.counts[index] = known ? known->count : slot.count;
+    words.offsets[++index] = offset += slot.key.size();
   }
   std::exchange(long_words_, {});
   std::exchange(long_bytes_, {});
@@ -144,26 +145,34 @@ void WordCounter::add(const Spans& words, std::span<const uint64_t> counts) {
   flush(cache);
 }
 
-WordCounter::Words WordCounter::finish() {
+WordCounter::Words WordCounter::finish(size_t threads) {
   for (auto& cache : caches_.take_all()) {
     for (const Slot& slot : cache->slots) {
       if (!slot.key.empty()) spill(*cache, slot);
     }
     flush(*cache);
   }
-  size_t count = 0, bytes = 0;
-  for (const Shard& shard : shards_) {
-    count += shard.words();
-    bytes += shard.bytes();
+  std::array<size_t, kShards + 1> indices{}, offsets{};
+  for (size_t i = 0; i < kShards; ++i) {
+    indices[i + 1] = indices[i] + shards_[i].words();
+    offsets[i + 1] = offsets[i] + shards_[i].bytes();
   }
-  Words words;
-  words.bytes.reserve(bytes);
-  words.offsets.reserve(count + 1);
-  words.counts.reserve(count);
-  for (Shard& shard : shards_) {
-    shard.move_to(words);
-    check_interrupt();
+  Words words{Table<uint8_t>(offsets.back()), Table<int64_t>(indices.back() + 1),
+              Table<uint64_t>(indices.back())};
+  std::atomic<size_t> next = 0;
+  auto move_shards = [&](bool is_caller) {
+    for (size_t i; (i = next++) < kShards;) {
+      shards_[i].move_to(words, indices[i], offsets[i]);
+      if (is_caller) check_interrupt();
+    }
+  };
+  // A shard is held twice while it moves, so only a few move at once.
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min(threads, kShards / 8)) {
+    helpers.push_back(std::async(move_shards, false));
   }
+  move_shards(true);
+  for (auto& helper : helpers) helper.get();
   return words;
 }
 

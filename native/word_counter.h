@@ -17,15 +17,15 @@ namespace tokenmill {
 class WordCounter {
  public:
   struct Words {
-    std::vector<uint8_t> bytes;
-    std::vector<int64_t> offsets{0};
-    std::vector<uint64_t> counts;
+    Table<uint8_t> bytes;
+    Table<int64_t> offsets;
+    Table<uint64_t> counts;
   };
 
   void count(const Splitter& splitter, const Spans& texts);
   void add(const Spans& words, std::span<const uint64_t> counts);
   // Hands over the words, in no particular order, and leaves the counter empty.
-  Words finish();
+  Words finish(size_t threads);
   // The bytes that the shared table takes.
   size_t memory();
 
@@ -44,7 +44,7 @@ class WordCounter {
   class Shard {
    public:
     void add(std::span<const Spill> spills);
-    void move_to(Words& words);
+    void move_to(Words& words, size_t index, size_t offset);
     size_t memory();
     size_t words() const { return used_; }
     size_t bytes() const { return bytes_; }

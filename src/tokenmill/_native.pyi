@@ -125,7 +125,7 @@ class WordCounter:
     def add(self, words: _Spans, counts: NDArray[np.uint64]) -> None: ...
     @property
     def memory(self) -> int: ...
-    def finish(self) -> tuple[_Bytes, _Offsets, NDArray[np.uint64]]:
+    def finish(self, threads: int) -> tuple[_Bytes, _Offsets, NDArray[np.uint64]]:
         """The words' bytes, offsets and counts, once all other calls have returned."""
 
 def rank_words(words: _Spans, counts: NDArray[np.uint64]) -> _Offsets:

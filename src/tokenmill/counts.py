@@ -130,8 +130,10 @@ class WordCounts:
         return cls._sum([cls(words, np.array(list(counts.values()), np.uint64), rules)])
 
     @classmethod
-    def _from_counter(cls, counter: _native.WordCounter, rules: TextRules) -> Self:
-        data, offsets, counts = counter.finish()
+    def _from_counter(
+        cls, counter: _native.WordCounter, rules: TextRules, threads: int = 1
+    ) -> Self:
+        data, offsets, counts = counter.finish(threads)
         words = Spans.between(data, offsets)
         spaced = data[words.starts] == ord(" ")
         if rules.spacing is Spacing.DROPPED and spaced.any():
@@ -147,7 +149,7 @@ class WordCounts:
             counter.add(table._words, table._counts)
         if rules is None:
             raise UsageError("no counts were given")
-        data, offsets, counts = counter.finish()
+        data, offsets, counts = counter.finish(1)
         return cls(Spans.between(data, offsets), counts, rules)
 
     def __len__(self) -> int:

@@ -43,7 +43,7 @@ class SpillingCounter:
 
     def finish(self, on_disk: bool = False) -> WordCounts:
         if not (self._dumps or on_disk):
-            return WordCounts._from_counter(self.table, self._rules)
+            return WordCounts._from_counter(self.table, self._rules, self._means.workers.count)
         self.spill()
         dumps, means = self._dumps, self._means
         self._dumps, self._scratch = [], None

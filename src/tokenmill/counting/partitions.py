@@ -45,7 +45,7 @@ def reduce_partition(dumps: Sequence[Table], partitions: int, folder: Files, ind
         rows = table.folder.items(table.name, _ROW_NUMBER, first, last + 1, table.appendix_start)
         for chunk in table.chunks(int(rows[0]), int(rows[-1])):
             counter.add(chunk._words, chunk._counts)
-    data, offsets, sums = counter.finish()
+    data, offsets, sums = counter.finish(1)
     counts = WordCounts(Spans.between(data, offsets), sums, dumps[0].rules)
     order = _native.rank_words(counts._words, sums)
     return Table.write(counts, order, folder, f"partition-{index}-of-{partitions}")
