@@ -7,7 +7,7 @@ STDLIB = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('s
 # Compiling only what is imported, once, is much quicker than compiling all that is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-lowest test-interop sanitize fuzz test-neon lint format benchmark clean
+.PHONY: demo test test-slow test-lowest test-wheel test-interop sanitize fuzz test-neon lint format benchmark clean
 
 demo: .venv/core
 	$(BIN)/tokenmill build "$(STDLIB)" --include '*.py' --exclude '*-packages' --exclude 'test*' \
@@ -32,6 +32,14 @@ test-lowest:
 		--requirements pyproject.toml --extra test
 	.venvs/lowest/bin/pip install --quiet --no-deps .
 	.venvs/lowest/bin/pytest -q -n auto --maxprocesses 8
+
+# As a user gets it: built from the source archive, with the newest dependencies and no extras.
+test-wheel:
+	$(PYTHON) -m venv --clear .venvs/wheel
+	.venvs/wheel/bin/pip install --quiet build
+	.venvs/wheel/bin/python -m build --outdir .venvs/wheel/dist > /dev/null
+	.venvs/wheel/bin/pip install --quiet --no-compile .venvs/wheel/dist/*.whl
+	.venvs/wheel/bin/python scripts/smoke_test.py
 
 # What is too heavy for `make test`: torch and the trainers' readers, OpenNMT, llama.cpp, an S3
 # server, and the system's Chromium, which Playwright only drives.
