@@ -7,6 +7,7 @@ import re
 import resource
 import shlex
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from hypothesis import strategies as st
 
 import tokenmill
 from samples import files_in, write
-from tokenmill import InputError, OutputError, UsageError, WordCounts
+from tokenmill import InputError, OutputError, UsageError, WordCounts, _native
 from tokenmill.corpus.seen import SeenDigests
 from tokenmill.counting import counter, partitions
 from tokenmill.folders import folder_at
@@ -106,6 +107,22 @@ def test_adding_refuses_what_it_cannot_honour():
         tokenmill.count(counts="a.parquet", pattern="gpt2")
     with pytest.raises(UsageError, match="not both"):
         tokenmill.count(texts=["a"], counts="a.parquet")
+
+
+def test_batches_that_wait_for_a_worker_do_not_overfill_the_table(texts, squeeze, monkeypatch):
+    squeeze()
+    sizes = []
+
+    class Watched(_native.WordCounter):
+        def count(self, *given):
+            sizes.append(self.memory)
+            time.sleep(0.005)  # so that batches queue up
+            super().count(*given)
+
+    monkeypatch.setattr(_native, "WordCounter", Watched)
+    tokenmill.count(texts=texts, workers=1)
+    assert len(sizes) > 10
+    assert max(sizes) <= Memory.table
 
 
 def test_shares_of_sources_survive_spilling(texts, squeeze):

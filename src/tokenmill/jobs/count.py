@@ -81,20 +81,26 @@ def count_batches(run: Run, batches: Iterable[Batch], rules: TextRules) -> WordC
     apart = {index: SpillingCounter(rules, means_of(run)) for index in sharing}
     together = SpillingCounter(rules, means_of(run))
     counters, unread = [together, *apart.values()], iter(batches)
-
-    def count(batch: Batch) -> None:
-        pieces = rules.pieces(batch.texts, batch.parse_specials, batch.resumes)
-        apart.get(batch.source, together).table.count(rules.splitter, pieces.texts)
+    put_off: list[Batch] = []
 
     def is_full() -> bool:
         return sum(counter.table.memory for counter in counters) > run.memory.table
 
+    def count(batch: Batch) -> Batch | None:
+        """Gives the batch back if the tables have filled up while it waited."""
+        if is_full():
+            return batch
+        pieces = rules.pieces(batch.texts, batch.parse_specials, batch.resumes)
+        apart.get(batch.source, together).table.count(rules.splitter, pieces.texts)
+        return None
+
     def until_full() -> Iterator[Batch]:
-        while not is_full() and (batch := next(unread, None)):
+        while not is_full() and (batch := put_off.pop() if put_off else next(unread, None)):
             yield batch
 
     has_spilled = False
-    while sum(1 for _ in run.workers.map(count, until_full())):
+    while outcomes := list(run.workers.map(count, until_full())):
+        put_off += filter(None, outcomes)
         while is_full():
             max(counters, key=lambda counter: counter.table.memory).spill()
             has_spilled = True
