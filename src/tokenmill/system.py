@@ -25,6 +25,15 @@ def physical_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
+def release_free_memory() -> None:
+    """glibc keeps the holes between large buffers, and a long job gathers more and more."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
+
+
 def take_lock(file: IO[Any]) -> bool:
     """False if another process holds it. It lasts until the file is closed."""
     try:

@@ -13,9 +13,12 @@ from tokenmill.dataset.tape import Tape
 from tokenmill.folders import LocalFolder
 from tokenmill.jobs.checkpoint import Checkpoint, Recording
 from tokenmill.jobs.run import Run
+from tokenmill.system import release_free_memory
 
 ENCODING = "Encoding"
 Replay = Callable[[TokenLimit | None], Iterable[Batch]]  # of a copy, in place of the corpus
+# Rare, since the pages that are given back have to be faulted in again.
+_BATCHES_PER_RELEASE = 64
 
 
 @dataclass(eq=False, repr=False)
@@ -63,11 +66,13 @@ class Recordist:
         with Recorder(
             work.path, encoder.item, encoder.val_fraction, before.recorded, syncers
         ) as tapes:
-            for bookmark, parts in results:
+            for number, (bookmark, parts) in enumerate(results, 1):
                 file_start = bookmark if bookmark and not bookmark.position.unit else file_start
                 if (bookmark or self.replay) and self.checkpoint.is_due and not tapes.holds_back:
                     self.save(Recording(tapes.recorded(), bookmark, file_start))
                 tapes.write(parts)
+                if number % _BATCHES_PER_RELEASE == 0:
+                    self.run.workers.start(release_free_memory)
             return tapes.recorded()
 
     def _batches_after(self, before: Recording) -> Iterable[Batch]:
