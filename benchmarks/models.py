@@ -49,6 +49,6 @@ def encode_models(bench):
         bench.race(
             f"Encode with {name}",
             bench.ours("tokenmill", "encode", "ids", "-t", path, *plain),
-            Contender("tokenizers 1.0.0", [*bench.peer, "encode_bare", bench.corpus, theirs, path]),
+            Contender("tokenizers 1.0.1", [*bench.peer, "encode_bare", bench.corpus, theirs, path]),
         )
         check(sha256(bench.scratch / "ids/train.bin") == sha256(theirs), "the ids are the same")

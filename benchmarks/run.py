@@ -21,7 +21,7 @@ PEERS = [
     "gigabpe==0.1.0",
     "gigatoken==0.10.0",
     "fastokens==0.3.5",
-    "tokenizers==1.0.0",
+    "tokenizers==1.0.1",
     "tiktoken==0.14.0",
 ]
 PEER_SCRIPT = ROOT / "benchmarks" / "peers.py"
@@ -79,7 +79,7 @@ class Bench:
     def encode(self):
         gpt2 = self.download(GPT2)
         self.ours("training", "train", "default").run(self.workers)
-        peers = {"gigatoken": "0.10.0", "fastokens": "0.3.5", "tokenizers": "1.0.0"}
+        peers = {"gigatoken": "0.10.0", "fastokens": "0.3.5", "tokenizers": "1.0.1"}
         self.race(
             "Encode with GPT-2",
             self.ours("tokenmill", "encode", "ids", "-t", GPT2, "--val-fraction", "0"),
