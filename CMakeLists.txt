@@ -14,7 +14,12 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE
-  native/bindings.cpp
+  native/bindings/encoding.cpp
+  native/bindings/filtering.cpp
+  native/bindings/module.cpp
+  native/bindings/reading.cpp
+  native/bindings/splitting.cpp
+  native/bindings/training.cpp
   native/encode/bpe_segmenter.cpp
   native/train/bpe_trainer.cpp
   native/train/parity_trainer.cpp

@@ -3,7 +3,7 @@ TORCH ?= torch==2.13.0
 TRL := trl==1.20.0
 FUZZ_SECONDS ?= 600
 BIN := .venv/bin
-NATIVE := $(wildcard native/*.cpp native/*/*)
+NATIVE := $(wildcard native/*/*)
 CORE := pyproject.toml CMakeLists.txt $(NATIVE)
 # These also run under tokenizers 1.0, which cannot be installed beside transformers.
 BOTH_VERSIONS := tests/tokenizer/test_library_engine.py tests/test_stored.py
@@ -89,7 +89,7 @@ build/seeded: COMPILE = $(CXX) fuzz/seeded.cpp
 build/seeded-arm64: COMPILE = aarch64-linux-gnu-g++ -static fuzz/seeded.cpp
 build/fuzz build/seeded build/seeded-arm64: $(NATIVE) $(wildcard fuzz/*.cpp)
 	mkdir -p build
-	$(COMPILE) -std=c++20 -O1 -Inative -o $@ fuzz/native.cpp $(wildcard native/*/*.cpp)
+	$(COMPILE) -std=c++20 -O1 -Inative -o $@ fuzz/native.cpp $(filter-out native/bindings/%,$(wildcard native/*/*.cpp))
 
 lint: .venv/tools
 	$(BIN)/ruff check .

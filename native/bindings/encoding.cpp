@@ -1,0 +1,153 @@
+// Segmenters, encoders and packing.
+#include "bindings/border.h"
+#include "encode/batch_encoder.h"
+#include "encode/best_path.h"
+#include "encode/bpe_segmenter.h"
+#include "encode/packing.h"
+#include "encode/piece_segmenters.h"
+#include "encode/syllable_rows.h"
+#include "encode/word_encoder.h"
+
+namespace tokenmill {
+namespace {
+
+template <class Encoder, class... Model>
+nb::tuple encode_texts(Encoder& encoder, nb::handle spans, const Array<int64_t>& follows,
+                       Model... model) {
+  HeldSpans texts(spans);
+  require(texts.size() == follows.size(), "each text needs an id to follow it, or -1");
+  std::vector<int64_t> ends(texts.size());
+  auto ids =
+      without_gil([&] { return encoder.encode(texts, view(follows), ends.data(), model...); });
+  ids.reserve(1);
+  auto* data = ids.data();
+  size_t size = ids.size;
+  return nb::make_tuple(to_numpy(data, size, std::move(ids)), to_numpy(std::move(ends)));
+}
+
+BatchEncoder::Answer ask_model(nb::handle model, std::span<const Text> words) {
+  std::vector<uint8_t> bytes;
+  std::vector<int64_t> bounds{0};
+  for (Text word : words) {
+    bytes.insert(bytes.end(), word.begin(), word.end());
+    bounds.push_back(bytes.size());
+  }
+  nb::gil_scoped_acquire acquire;
+  nb::object answer = model(to_numpy(std::move(bytes)), to_numpy(std::move(bounds)));
+  auto ids = nb::cast<Array<uint32_t>>(answer[0]);
+  auto offsets = nb::cast<Array<int64_t>>(answer[1]);
+  require(offsets.size() == words.size() + 1 && std::ranges::is_sorted(view(offsets)) &&
+              offsets(0) == 0 && size_t(offsets(words.size())) == ids.size(),
+          "each word needs its ids");
+  require(
+      std::ranges::all_of(view(ids), [](uint32_t id) { return id < BatchEncoder::kPlaceholder; }),
+      "an id is too large");
+  return {{ids.data(), ids.data() + ids.size()}, {offsets.data(), offsets.data() + offsets.size()}};
+}
+
+template <class Id>
+nb::object make_rows(const Array<uint32_t>& codes, const Array<Id>& of_key,
+                     const Array<Id>& of_flags) {
+  auto rows = without_gil([&] { return syllable_rows(view(codes), view(of_key), view(of_flags)); });
+  Id* data = rows.data();
+  size_t size = rows.size;
+  return to_numpy(data, size, std::move(rows));
+}
+
+void bind_batch_encoder(nb::module_& m) {
+  nb::class_<BatchEncoder>(m, "BatchEncoder")
+      .def(nb::init<const Splitter&>(), nb::keep_alive<1, 2>())
+      .def("encode", [](BatchEncoder& self, nb::handle texts, const Array<int64_t>& follows,
+                        nb::handle model) {
+        return encode_texts(self, texts, follows, std::bind_front(ask_model, model));
+      });
+  m.def("syllable_rows", make_rows<uint16_t>).def("syllable_rows", make_rows<uint32_t>);
+}
+
+template <class Id>
+void bind_encoder(nb::module_& m, const char* name) {
+  nb::class_<WordEncoder<Id>>(m, name)
+      .def(nb::init<const Splitter&, const Segmenter&>(), nb::keep_alive<1, 2>(),
+           nb::keep_alive<1, 3>())
+      .def("encode", encode_texts<WordEncoder<Id>>)
+      .def("encode_one", [](WordEncoder<Id>& self, const nb::bytes& bytes) {
+        Text text = to_text(bytes);
+        int64_t start = 0, end = text.size(), follow = -1, count;
+        auto encode = [&] {
+          return self.encode({text, {&start, 1}, {&end, 1}}, {&follow, 1}, &count);
+        };
+        // For a sentence, getting the GIL back could take longer than the work.
+        auto ids = text.size() < 1024 ? encode() : without_gil(encode);
+        return std::vector<Id>(ids.data(), ids.data() + ids.size);
+      });
+}
+
+template <class BestPath, class Score>
+void bind_best_path(nb::module_& m, const char* name) {
+  nb::class_<BestPath, Segmenter>(m, name).def(
+      "__init__", [](BestPath* self, nb::handle pieces, const Array<Score>& scores) {
+        new (self) BestPath(HeldSpans(pieces), view(scores));
+      });
+}
+
+void bind_segmenters(nb::module_& m) {
+  nb::class_<TokenIndex>(m, "TokenIndex")
+      .def("__init__",
+           [](TokenIndex* self, nb::handle tokens) { new (self) TokenIndex(HeldSpans(tokens)); })
+      .def("find",
+           [](const TokenIndex& self, nb::handle spans) {
+             HeldSpans texts(spans);
+             return to_numpy(without_gil([&] { return self.find_all(texts); }));
+           })
+      .def("last_joints", [](const TokenIndex& self) {
+        return to_numpy(without_gil([&] { return self.last_joints(); }));
+      });
+  nb::class_<Segmenter>(m, "Segmenter");
+  nb::class_<BpeSegmenter, Segmenter>(m, "BpeSegmenter")
+      .def("__init__", [](BpeSegmenter* self, nb::handle tokens, const Array<uint32_t>& merges,
+                          bool whole_words) {
+        new (self) BpeSegmenter(HeldSpans(tokens), view(merges), whole_words);
+      });
+  nb::class_<LongestMatchSegmenter, Segmenter>(m, "LongestMatchSegmenter")
+      .def("__init__", [](LongestMatchSegmenter* self, nb::handle first, nb::handle inner,
+                          uint32_t unknown, size_t max_characters) {
+        new (self)
+            LongestMatchSegmenter(HeldSpans(first), HeldSpans(inner), unknown, max_characters);
+      });
+  bind_best_path<BestPathSegmenter, double>(m, "BestPathSegmenter");
+  bind_best_path<FloatBestPathSegmenter, float>(m, "FloatBestPathSegmenter");
+  nb::class_<SymbolSegmenter, Segmenter>(m, "SymbolSegmenter")
+      .def(
+          "__init__",
+          [](SymbolSegmenter* self, const Segmenter& inner, nb::handle symbols) {
+            new (self) SymbolSegmenter(inner, HeldSpans(symbols));
+          },
+          nb::keep_alive<1, 2>());
+  nb::class_<FinishingSegmenter, Segmenter>(m, "FinishingSegmenter")
+      .def(
+          "__init__",
+          [](FinishingSegmenter* self, const Segmenter& inner, int space, uint32_t first_part,
+             nb::handle parts, int64_t fused) {
+            new (self) FinishingSegmenter(inner, FinishingSegmenter::Space(space), first_part,
+                                          HeldSpans(parts), fused);
+          },
+          nb::keep_alive<1, 2>());
+}
+
+void bind_packing(nb::module_& m) {
+  m.def("best_fit", [](const Array<int64_t>& lengths, int64_t capacity) {
+    return to_numpy(without_gil([&] { return best_fit(view(lengths), capacity); }));
+  });
+}
+
+}  // namespace
+
+void bind_encoding(nb::module_& m) {
+  bind_segmenters(m);
+  bind_batch_encoder(m);
+  bind_encoder<uint16_t>(m, "WordEncoder16");
+  bind_encoder<uint32_t>(m, "WordEncoder32");
+  bind_packing(m);
+}
+
+}  // namespace tokenmill
