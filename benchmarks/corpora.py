@@ -89,3 +89,21 @@ def _with_typos(text, rng):
     places = places[(data[places] >= ord("a")) & (data[places] <= ord("z"))]
     data[places] = rng.integers(ord("a"), ord("z") + 1, len(places))
     return data.tobytes().decode()
+
+
+def write_folder(corpus, folder, suffix, file_bytes):
+    """The corpus as published ones come: files of .jsonl.gz, .jsonl.zst or .parquet."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    folder.mkdir(parents=True)
+    with corpus.open("rb") as source:
+        for number, lines in enumerate(iter(lambda: source.readlines(file_bytes), [])):
+            path = folder / f"{number:05}{suffix}"
+            if suffix == ".parquet":
+                table = pa.Table.from_pylist([json.loads(line) for line in lines])
+                pq.write_table(table, path, row_group_size=1000)
+            elif suffix == ".jsonl.gz":
+                path.write_bytes(gzip.compress(b"".join(lines), compresslevel=3))
+            else:
+                path.write_bytes(pa.compress(b"".join(lines), "zstd", asbytes=True))

@@ -7,12 +7,14 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from statistics import median
 
 from measure import GPT2, ROOT, Contender, check, sha256
-from solo import Bench, main
+from solo import Bench, apart, generate, main
 
 # Time in any other library, or in the kernel, is taken to be outside the GIL.
 HOLDS_THE_GIL = ("python", "numpy", "_multiarray", "msgspec", "_core.")
+FILE_BYTES = 64 * 10**6  # of JSON Lines, in each file of a folder
 COUNT_ONLY = "import sys, tokenmill; tokenmill.count(sys.argv[2], workers=sys.argv[1])"
 READ_ONLY = """
 import sys
@@ -27,7 +29,7 @@ with Run("count", sys.argv[1], None, {"workers": sys.argv[2]}) as run:
 
 class Scaling(Bench):
     def _samples(self, command):
-        """In all, under the GIL, and on the calling thread."""
+        """In all, under the GIL, on the calling thread, and in either."""
         data = self.scratch / "perf"
         subprocess.run(
             ["perf", "record", "--quiet", "-F", "997", "-o", data, *map(str, command)], check=True
@@ -37,21 +39,42 @@ class Scaling(Bench):
         for line in subprocess.check_output(script, text=True).splitlines():
             (process, thread), library = line.split()[0].split("/"), line.rpartition("/")[2]
             holds = not library.startswith("_native") and any(n in library for n in HOLDS_THE_GIL)
-            found.update(["all", *["GIL"] * holds, *["calling thread"] * (process == thread)])
+            calls = process == thread
+            found.update(
+                {"all": 1, "GIL": holds, "calling thread": calls, "either": holds or calls}
+            )
         return found
+
+    def _folder(self, corpus, suffix):
+        """It is kept beside the large corpus."""
+        folder = self.large.with_name(corpus.stem + suffix.replace(".", "-"))
+        if not folder.exists():
+            apart(generate, "write_folder", corpus, folder, suffix, FILE_BYTES)
+        return folder
 
     def serial(self):
         """Start-up is taken out by comparing the large corpus with the small."""
-        print("\n| Share of CPU time | Under the GIL | On the calling thread |\n|---|--:|--:|")
+        print("\n| Share of CPU time | Under the GIL | On the calling thread | Either |")
+        print("|---|--:|--:|--:|")
         count = [sys.executable, "-c", COUNT_ONLY, self._arguments.workers]
-        encode = self.ours("", "encode", "--quiet", "-t", GPT2, output="encoded").command
-        for name, job in {"count": count, "encode": encode}.items():
-            shutil.rmtree(self.scratch / "encoded", ignore_errors=True)
-            more = self._samples([*job, self.large])
-            shutil.rmtree(self.scratch / "encoded", ignore_errors=True)
-            more -= self._samples([*job, self.corpus])
-            shares = (f"{more[part] / more['all']:.1%}" for part in ("GIL", "calling thread"))
+        tokenizer = self._arguments.tokenizer
+        encode = self.ours("", "encode", "--quiet", "-t", tokenizer, output="encoded").command
+        corpora = self.large, self.corpus
+        jobs = {"count": (count, corpora), "encode": (encode, corpora)}
+        for suffix in (".jsonl.gz", ".jsonl.zst", ".parquet"):
+            folders = [self._folder(corpus, suffix) for corpus in corpora]
+            jobs[f"sharded, {suffix}"] = [*encode, "--shard-tokens", "100M"], folders
+        for name, (job, inputs) in jobs.items():
+            rounds = [self._shares(job, *inputs) for _ in range(self._arguments.rounds)]
+            shares = (f"{median(each):.2%}" for each in zip(*rounds, strict=True))
             print(f"| {name} | {' | '.join(shares)} |", flush=True)
+
+    def _shares(self, job, large, small):
+        shutil.rmtree(self.scratch / "encoded", ignore_errors=True)
+        more = self._samples([*job, large])
+        shutil.rmtree(self.scratch / "encoded", ignore_errors=True)
+        more -= self._samples([*job, small])
+        return [more[part] / more["all"] for part in ("GIL", "calling thread", "either")]
 
     def workers(self):
         print("\n| Peak MiB | 2 workers | 16 workers | For each added |\n|---|--:|--:|--:|")

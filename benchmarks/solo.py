@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
-from measure import Contender, race
+from measure import GPT2, Contender, race
 
 GROWTH = 10
 
@@ -66,6 +66,7 @@ def parse_arguments(jobs, description):
     parser.add_argument("corpus", type=Path, help="uncompressed JSON Lines with a `text` field")
     parser.add_argument("held_out", type=Path, help="other documents of the same kind")
     parser.add_argument("--large", type=Path, help="where to keep the grown corpus between runs")
+    parser.add_argument("--tokenizer", default=GPT2, help="for the serial share")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=jobs, action="append")

@@ -1,7 +1,8 @@
 """Encoded documents on their way to a layout: in order, in one or many files, read in stretches.
 
 Each column has files of its own, side by side: NAME.offsets, NAME.ids, and one for each other
-column. Cutting a stream copies nothing.
+column. The ids may go on in further *volumes*, NAME.1.ids and so on, since only one thread at a
+time can write to a file. Cutting a stream copies nothing.
 """
 
 from bisect import bisect_right
@@ -47,16 +48,28 @@ class Schema:
         return [name for name in self.columns if name not in (IDS, ORIGINS)]
 
     def file_sizes(self, segment: "Segment", is_open: bool = False) -> dict[str, int]:
-        """Return the size of each column's file, and of the `OFFSETS`, up to a segment's end.
+        """Return the size of each of a segment's files up to its end, by name.
 
         If it `is_open`, it ends with a part of one more document.
         """
         begun = segment.last + 1 if is_open else segment.last
-        return {
+        sizes = {
             **{name: segment.stop * item.itemsize for name, item in self.token_columns.items()},
             **{name: begun * item.itemsize for name, item in self.document_columns.items()},
             OFFSETS: (segment.last + 1) * OFFSET_TYPE.itemsize,
         }
+        id_bytes = self.token_columns[IDS].itemsize
+        return {segment.file(column): size for column, size in sizes.items()} | {
+            volume.file: volume.stop * id_bytes for volume in segment.volumes(0, segment.stop)
+        }
+
+
+class VolumeRange(NamedTuple):
+    """Some ids in one volume, counted from its start."""
+
+    file: str
+    start: int
+    stop: int
 
 
 class Segment(msgspec.Struct, frozen=True, array_like=True):
@@ -67,6 +80,7 @@ class Segment(msgspec.Struct, frozen=True, array_like=True):
     last: int
     start: int
     stop: int
+    breaks: tuple[int, ...] = ()  # the tokens with which the second and later volumes begin
 
     @property
     def documents(self) -> int:
@@ -81,6 +95,20 @@ class Segment(msgspec.Struct, frozen=True, array_like=True):
     def file(self, column: str) -> str:
         """Name the file of a column, or of the `OFFSETS`."""
         return f"{self.name}.{column}"
+
+    def volumes(self, start: int, stop: int) -> Iterator[VolumeRange]:
+        """Yield where the ids of the tokens `start` to `stop` lie: in one volume at least."""
+        for number in range(bisect_right(self.breaks, start), len(self.breaks) + 1):
+            origin = self.breaks[number - 1] if number else 0
+            end = min(stop, self.breaks[number]) if number < len(self.breaks) else stop
+            yield VolumeRange(volume_file(self.name, number), max(0, start - origin), end - origin)
+            if end == stop:
+                break
+
+
+def volume_file(name: str, number: int) -> str:
+    """Name one of the files that hold the ids of the segments of this name."""
+    return f"{name}.{number}.{IDS}" if number else f"{name}.{IDS}"
 
 
 class _Cut(NamedTuple):
@@ -139,15 +167,24 @@ class TokenStream:
 
     def steps(self, column: str = IDS) -> Iterator[NDArray[Any]]:
         """Read a column a bounded number of values at a time."""
-        item = self.schema.columns[column]
-        step = max(1, STEP_BYTES // item.itemsize)
+        step = max(1, STEP_BYTES // self.schema.columns[column].itemsize)
         for segment in self.segments:
             first, last = segment.start, segment.stop
             if column in self.schema.document_columns:
                 first, last = segment.first, segment.last
             for start in range(first, last, step):
                 _native.check_interrupt()
-                yield self.folder.items(segment.file(column), item, start, min(start + step, last))
+                yield self._read(segment, column, start, min(start + step, last))
+
+    def _read(self, segment: Segment, column: str, start: int, stop: int) -> Any:
+        item = self.schema.columns[column]
+        if column != IDS:
+            return self.folder.items(segment.file(column), item, start, stop)
+        parts = [
+            self.folder.items(volume.file, item, volume.start, volume.stop)
+            for volume in segment.volumes(start, stop)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def offset_steps(self) -> Iterator[Offsets]:
         """Read the offsets in steps. Each begins with the last of the one before, or with 0."""
@@ -180,8 +217,7 @@ class TokenStream:
 
         def read(index: int, start: int, stop: int) -> Any:
             segment = self.segments[index]
-            file = segment.file(column)
-            return self.folder.items(file, item, segment.start + start, segment.start + stop)
+            return self._read(segment, column, segment.start + start, segment.start + stop)
 
         return concatenated([segment.tokens for segment in self.segments], item, read)
 

@@ -7,6 +7,7 @@ from tokenmill.runtime.limits import available_memory
 MIN_BUDGET = 200 * 10**6
 _RESERVED_BYTES = 100 << 20  # Python and its libraries
 _WORKER_BYTES = 48 << 20  # a word cache, and the text that is read ahead for it
+_WAITING_BYTES = 32 << 20  # of ids that are not written yet, for each worker
 # A table takes up to four times its limit: it may double past it, and is then copied out.
 _TABLE_FRACTION = 1 / 4
 
@@ -56,6 +57,13 @@ class Memory:
     def read_ahead(self) -> int:
         """How many bytes unusually large read tasks may hold. Reading one takes three copies."""
         return (self.total - _RESERVED_BYTES) // 9
+
+    def write_behind(self, workers: int) -> int:
+        """Return how many bytes of ids may wait to be written.
+
+        Many workers fill several files' worth, and those files are then written side by side.
+        """
+        return min((self.total - _RESERVED_BYTES) // 16, workers * _WAITING_BYTES)
 
     def chunk(self, workers: int) -> int:
         """Return the bytes of tokens that one task of a shuffle may read. It holds four copies."""

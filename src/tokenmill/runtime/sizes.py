@@ -15,6 +15,8 @@ class Sizes:
     partition_bytes: int = 1 << 25
     # The most metadata of records that such a task holds. Any more goes to the client in files.
     metadata_bytes: int = 1 << 22
+    # A volume of ids that is not meant to become a shard.
+    volume_bytes: int = 1 << 27
     # The least that one task of a shuffle sorts.
     shuffle_bytes: int = 1 << 23
     # The time until the first checkpoint. A job that fails sooner leaves nothing behind.

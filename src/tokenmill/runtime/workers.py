@@ -50,7 +50,7 @@ class LocalExecutor(Executor, Protocol):
     count: int  # of its threads
 
     def start(self, work: Callable[[], object]) -> None:
-        """Offer work that nothing depends on: it may fail, or never be done."""
+        """Have work done without waiting for it. It has to deal with its own errors."""
 
 
 class Inline:
@@ -64,7 +64,8 @@ class Inline:
             yield work(item)
 
     def start(self, work: Callable[[], object]) -> None:
-        """Leave the work undone, since there is no spare thread."""
+        """Do the work now, since there is no other thread."""
+        work()
 
 
 class CountingExecutor:
@@ -115,7 +116,7 @@ class Workers:
             thread.join(max(0, deadline - time.monotonic()))
 
     def start(self, work: Callable[[], object]) -> None:
-        """Offer work that nothing depends on: it may fail, or never be done."""
+        """Have work done without waiting for it. It has to deal with its own errors."""
         self._threads.submit(work)
 
     def map(

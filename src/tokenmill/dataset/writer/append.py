@@ -1,26 +1,23 @@
 """Appending encoded batches, in order, to the files of their streams.
 
-`PositionAssigner` decides where everything goes, from lengths alone. `_StreamFiles` writes bytes.
+`PositionAssigner` decides where everything goes, from lengths alone. `_StreamFiles` writes the
+small columns, and leaves the ids to the workers.
 """
 
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 from tokenmill.arrays.columns import IDS, EncodedDocuments
 from tokenmill.arrays.spans import Offsets, Spans
 from tokenmill.arrays.texts import Texts
-from tokenmill.dataset.hashing import BlockHash
 from tokenmill.dataset.stream import OFFSET_TYPE, OFFSETS, Schema, Segment, bytes_of
 from tokenmill.dataset.writer.encode import DECIDING_BYTES, EncodedBatch, Fragment, is_validation
 from tokenmill.dataset.writer.encoded_streams import EncodedStreams, StreamKey
-from tokenmill.runtime.system import write_back
-from tokenmill.runtime.workers import LocalExecutor
-
-_WRITE_BACK_BYTES = 1 << 23
+from tokenmill.dataset.writer.volumes import VolumePlan, VolumeWriter, open_after
+from tokenmill.runtime.backlog import Backlog
 
 
 class Placement(NamedTuple):
@@ -79,46 +76,38 @@ class PositionAssigner:
 
 
 class _StreamFiles:
-    """The sibling files of one stream, open for appending. The ids are hashed as they grow."""
+    """The sibling files of one stream, open for appending."""
 
     def __init__(
-        self, stem: Path, schema: Schema, kept: Segment, is_open: bool, block_hashes: str
+        self, folder: Path, schema: Schema, kept: Segment, is_open: bool, ids: VolumeWriter
     ) -> None:
         """Open the files, and cut off whatever they hold beyond `kept`."""
+        self.ids = ids
         self._files: dict[str, BinaryIO] = {}
         sizes = schema.file_sizes(kept, is_open)
-        for column, size in sizes.items():
-            path = stem.with_name(f"{stem.name}.{column}")
-            path.touch()
-            # Not in append mode: a run that wakes up after a takeover then writes the same bytes
-            # to the same places as its successor.
-            file = self._files[column] = path.open("r+b")
-            # The offsets begin with a 0, which a new file gets by growing.
-            file.seek(file.truncate(size))
-        self.hash = BlockHash(block_hashes)
-        self.hash.catch_up(self._files[IDS], sizes[IDS])
-        self._written_back = self.hash.size
+        # The offsets begin with a 0, which a new file gets by growing.
+        for column in (OFFSETS, *schema.columns):
+            if column != IDS:
+                file = kept.file(column)
+                self._files[column] = open_after(folder / Path(file).name, sizes[file])
 
     def write(self, placement: Placement) -> None:
         encoded = placement.encoded
+        self.ids.append(encoded.ids, placement.ends, placement.begins_documents)
         self._files[OFFSETS].write(placement.ends.astype(OFFSET_TYPE).data)
         for column, values in encoded.token_columns.items():
-            self._files[column].write(bytes_of(values))
+            if column != IDS:
+                self._files[column].write(bytes_of(values))
         if placement.begins_documents:
             for column, values in encoded.document_columns.items():
                 self._files[column].write(bytes_of(values))
-        self.hash.update(bytes_of(encoded.ids))
-
-    def start_write_back(self, workers: LocalExecutor) -> None:
-        if self.hash.size - self._written_back >= _WRITE_BACK_BYTES:
-            self._written_back = self.hash.size
-            workers.start(partial(write_back, Path(self._files[IDS].name), self.hash.size))
 
     def flush(self) -> None:
         for file in self._files.values():
             file.flush()
 
     def close(self) -> None:
+        self.ids.close()
         for file in self._files.values():
             with suppress(OSError):  # all that matters has been flushed
                 file.close()
@@ -127,8 +116,7 @@ class _StreamFiles:
 class StreamWriter:
     """Appends encoded batches to local files, after what those held `earlier`.
 
-    The segments that it reports are named as if `folder` were called `prefix`. If there are
-    `write_back_workers`, they set the disk to work early, which pays if the files are to stay.
+    The segments that it reports are named as if `folder` were called `prefix`.
     """
 
     def __init__(
@@ -138,31 +126,26 @@ class StreamWriter:
         schema: Schema,
         val_fraction: float,
         earlier: EncodedStreams,
-        write_back_workers: LocalExecutor | None = None,
+        plan: VolumePlan,
+        backlog: Backlog,
     ) -> None:
         self._folder = folder
         self._prefix = prefix
         self._schema = schema
-        self._write_back_workers = write_back_workers
+        self._plan = plan
+        self._backlog = backlog
+        self._earlier = earlier
         self._positions = PositionAssigner(val_fraction, earlier)
         self._unknown_tokens = Counter(earlier.unknown_tokens)
         self._counted = EncodedStreams()  # for the documents of each source
         self._counted.count_documents_of(earlier)
-        self._files = {
-            key: _StreamFiles(
-                folder / key.file_stem,
-                schema,
-                segment,
-                key == earlier.open_stream,
-                earlier.block_hashes[segment.name],
-            )
-            for key, segment in earlier.segments
-        }
+        self._files: dict[StreamKey, _StreamFiles] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._backlog.abandon()
         for files in self._files.values():
             files.close()
 
@@ -176,30 +159,38 @@ class StreamWriter:
         for batch in batches:
             self._unknown_tokens[batch.dataset] += batch.unknown_tokens
             for placement in self._positions.assign(batch):
-                files = self._files_of(placement.key)
-                files.write(placement)
+                self._files_of(placement.key).write(placement)
                 if batch.language == 0:
                     ended = len(placement.ends)
                     self._counted.count_documents(batch.source, placement.key.split, ended)
-                if self._write_back_workers:
-                    files.start_write_back(self._write_back_workers)
 
     def _files_of(self, key: StreamKey) -> _StreamFiles:
         if key not in self._files:
-            nothing = Segment("", 0, 0, 0, 0)
-            stem = self._folder / key.file_stem
-            self._files[key] = _StreamFiles(stem, self._schema, nothing, False, "")
+            earlier = self._earlier
+            nothing = Segment(self._name_of(key), 0, 0, 0, 0)
+            (kept,) = earlier.segments_of(key) or [nothing]
+            token_bytes = self._schema.token_columns[IDS].itemsize
+            ids = VolumeWriter(
+                self._folder, kept, token_bytes, earlier.hashes, self._plan, self._backlog
+            )
+            is_open = key == earlier.open_stream
+            self._files[key] = _StreamFiles(self._folder, self._schema, kept, is_open, ids)
         return self._files[key]
 
+    def _name_of(self, key: StreamKey) -> str:
+        return f"{self._prefix}/{key.file_stem}"
+
     def streams(self) -> EncodedStreams:
-        """Flush the files, and return what they hold."""
+        """Wait until the files have all that was given, and return what they hold."""
         positions = self._positions
+        files_by_key = {key: self._files_of(key) for key in positions.tokens}
+        self._backlog.wait()
         streams = EncodedStreams([], {}, dict(self._unknown_tokens), positions.open_stream)
         streams.count_documents_of(self._counted)
-        for key, files in self._files.items():
+        for key, files in files_by_key.items():
             files.flush()
-            name = f"{self._prefix}/{key.file_stem}"
-            segment = Segment(name, 0, positions.documents[key], 0, positions.tokens[key])
+            documents, tokens = positions.documents[key], positions.tokens[key]
+            segment = Segment(self._name_of(key), 0, documents, 0, tokens, tuple(files.ids.breaks))
             streams.segments.append((key, segment))
-            streams.block_hashes[name] = files.hash.blocks
+            streams.hashes |= files.ids.hashes()
         return streams

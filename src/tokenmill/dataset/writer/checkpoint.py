@@ -26,7 +26,7 @@ from tokenmill.storage.folders import Folder, LocalFolder, files_beside
 from tokenmill.storage.stage import CHECKPOINT_FILE
 
 FORMAT_NAME = "tokenmill-checkpoint"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _MAX_PAUSE_SECONDS = 30.0  # the pause between checkpoints doubles up to this
 _WORK_NAME = re.compile(r"\.work-[0-9a-f]+")
 
@@ -63,7 +63,7 @@ class WrittenShard(msgspec.Struct):
 
 
 class RenamedIds(msgspec.Struct):
-    """The shard that a stream's file of ids becomes, or has become."""
+    """The shard that a volume of ids becomes, or has become."""
 
     name: Name
     bytes: int  # that the shard keeps of it
@@ -83,7 +83,7 @@ class State(msgspec.Struct):
     trained: Trained | None = None
     encoding: dict[str, EncodeProgress] = {}  # of the training input, and of any for validation
     overlap: Overlap | None = None  # the validation documents that are in training too
-    renamed: dict[str, RenamedIds] = {}  # by the segment's name
+    renamed: dict[str, RenamedIds] = {}  # by the volume's file
     written: dict[str, WrittenShard] = {}  # by the shard's stem
 
     def segments(self) -> Iterator[tuple[Segment, bool]]:
@@ -92,6 +92,14 @@ class State(msgspec.Struct):
             for streams in (progress.finished, progress.unfinished):
                 for key, segment in streams.segments:
                     yield segment, key == streams.open_stream
+
+    def extents(self) -> Iterator[tuple[str, int]]:
+        """Yield each file of the streams and origins, with a number that grows when it does."""
+        for segment, _ in self.segments():
+            yield from ((volume.file, volume.stop) for volume in segment.volumes(0, segment.stop))
+            for column in {OFFSETS, *self.columns} - {IDS}:
+                yield segment.file(column), segment.last + segment.stop
+        yield from self.origin_files().items()
 
     def origin_files(self) -> dict[str, int]:
         """Return the size of each file of the origins' tables."""
@@ -113,8 +121,7 @@ class Checkpoint:
         self._pause = scheduler.resources.sizes.checkpoint_seconds
         self._due = time.monotonic() + self._pause
         self._unsynced_paths: list[Path] = []
-        self._synced_segments: set[Segment] = set()
-        self._synced_tables: set[tuple[str, int]] = set()
+        self._synced_extents: set[tuple[str, int]] = set()
         self.state = State(FORMAT_NAME, FORMAT_VERSION, identity, scheduler.name)
         if (self._stage / CHECKPOINT_FILE).exists():
             self._take_up()
@@ -172,29 +179,18 @@ class Checkpoint:
         """Write the checkpoint's file, after syncing the data that it refers to."""
         self.check_owner()
         self.state.libraries = self.state.libraries or library_versions()
-        segments = {segment for segment, _ in self.state.segments()}
+        extents = set(self.state.extents())
         paths = self._unsynced_paths
-        for segment in segments - self._synced_segments:
-            paths += self._local_files(segment)
-        tables = set(self.state.origin_files().items())
-        if isinstance(work := self.work, LocalFolder):
-            paths += [work.path / name for name, _ in tables - self._synced_tables]
+        if isinstance(work := self.work, LocalFolder):  # at a URL, a file is whole or absent
+            paths += [work.path / name for name, _ in sorted(extents - self._synced_extents)]
         files = [path for path in paths if path.exists()]
         folders = {up for path in files for up in path.parents if up.is_relative_to(self._stage)}
         for path in (*files, *folders):
             sync(path)
         self._unsynced_paths = []
-        self._synced_segments = segments
-        self._synced_tables = tables
+        self._synced_extents = extents
         data = msgspec.json.encode(self.state)
         LocalFolder(self._stage).write(CHECKPOINT_FILE, lambda file: file.write(data))
-
-    def _local_files(self, segment: Segment) -> list[Path]:
-        """Return a segment's files, unless they are at a URL, where a file is whole or absent."""
-        work = self.work
-        if not isinstance(work, LocalFolder):
-            return []
-        return [work.path / segment.file(column) for column in (OFFSETS, *self.state.columns)]
 
     def _take_up(self) -> None:
         """Keep as much of a stopped run's work as still holds."""
@@ -225,24 +221,20 @@ class Checkpoint:
     def _has_streams(self, schema: Schema, shard_sizes: Mapping[str, int]) -> bool:
         """Tell whether the streams' files hold all that the state tells of."""
         sizes = self.work.sizes(recursive=True)
+        needed = self.state.origin_files()
         for segment, is_open in self.state.segments():
-            needed = schema.file_sizes(segment, is_open)
-            renamed = self.state.renamed.get(segment.name)
-            if renamed and segment.file(IDS) not in sizes:
-                if shard_sizes.get(renamed.name, 0) < renamed.bytes:
-                    return False
-                del needed[IDS]
-            if any(sizes.get(segment.file(column), 0) < size for column, size in needed.items()):
-                return False
-        return all(sizes.get(name, 0) >= size for name, size in self.state.origin_files().items())
+            needed |= schema.file_sizes(segment, is_open)
+        for volume, renamed in self.state.renamed.items():
+            if volume not in sizes and shard_sizes.get(renamed.name, 0) >= renamed.bytes:
+                needed.pop(volume, None)
+        return all(sizes.get(name, 0) >= size for name, size in needed.items())
 
     def _forget_tokens(self) -> None:
         """Keep only the training, and give the room of the rest back."""
         old = self.state
         self.state = self._new_state()
         self.state.trained = old.trained
-        self._synced_segments = set()
-        self._synced_tables = set()
+        self._synced_extents = set()
         self._write()
         for parent in (LocalFolder(self._stage), self._output.scratch):
             parent.remove(old.work)

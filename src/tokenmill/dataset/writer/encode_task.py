@@ -19,6 +19,8 @@ from tokenmill.dataset.writer.checkpoint import Checkpoint, EncodeProgress
 from tokenmill.dataset.writer.encode import DocumentEncoder, EncodedBatch
 from tokenmill.dataset.writer.encoded_streams import EncodedStreams
 from tokenmill.dataset.writer.origin_tables import OriginTable, TableWriter
+from tokenmill.dataset.writer.volumes import VolumePlan
+from tokenmill.runtime.backlog import Backlog
 from tokenmill.runtime.system import release_free_memory
 from tokenmill.storage.folders import Folder
 
@@ -42,7 +44,8 @@ class EncodeTask:
     name: str  # of the subfolder for this corpus
     unfinished: EncodedStreams  # what a stopped run had written of the assignment
     task_bytes: int
-    files_stay: bool  # whether they are likely to become the token files as they are
+    volumes: VolumePlan
+    write_behind: int  # how many bytes of ids may wait for the workers
     source_names: list[str]
 
     def __call__(self, assignment: Assignment) -> EncodedStreams:
@@ -59,7 +62,9 @@ class EncodeTask:
                 encoder.schema,
                 encoder.val_fraction,
                 self.unfinished,
-                write_back_workers=workers if self.files_stay else None,
+                # Another machine's file cannot become a shard, since it may be another user's.
+                self.volumes if assignment.is_local else VolumePlan(),
+                Backlog(workers, self.write_behind),
             ) as writer,
             TableWriter(
                 folder,
@@ -87,10 +92,7 @@ class EncodeTask:
                 writer.write(encoded)
                 if number % _BATCHES_PER_RELEASE == 0:
                     workers.start(release_free_memory)
-            streams = written(origins.tables)
-        if not assignment.is_local:
-            streams.block_hashes.clear()
-        return streams
+            return written(origins.tables)
 
     def _encode(
         self, marked: tuple[_Mark | None, Batch]
@@ -105,8 +107,8 @@ def encode_corpus(
     encoder: DocumentEncoder,
     scheduler: Scheduler,
     checkpoint: Checkpoint,
+    volumes: VolumePlan,
     max_tokens: int | None = None,
-    files_stay: bool = False,
 ) -> tuple[EncodedStreams, ReadStats]:
     """Encode a corpus from where the checkpoint has left it under this name.
 
@@ -120,10 +122,16 @@ def encode_corpus(
         return progress.finished, ReadStats.restored(progress.stats)
     saver = _ProgressSaver(checkpoint, name, progress)
     resumption = saver.resume(corpus, encoder)
-    task_bytes = scheduler.resources.sizes.task_bytes
-    source_names = [source.name for source in corpus.sources]
+    resources = scheduler.resources
     task = EncodeTask(
-        encoder, checkpoint.work, name, progress.unfinished, task_bytes, files_stay, source_names
+        encoder,
+        checkpoint.work,
+        name,
+        progress.unfinished,
+        resources.sizes.task_bytes,
+        volumes,
+        resources.memory.write_behind(resources.workers.count),
+        [source.name for source in corpus.sources],
     )
     finished = progress.finished
     results = scheduler.run(

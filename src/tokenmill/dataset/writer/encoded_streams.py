@@ -9,6 +9,7 @@ from tokenmill.arrays.tokens import Ids
 from tokenmill.dataset.manifest import Validation
 from tokenmill.dataset.stream import OFFSET_TYPE, OFFSETS, Segment, TokenStream
 from tokenmill.dataset.writer.origin_tables import OriginTable
+from tokenmill.dataset.writer.volumes import VolumeHash
 
 
 class StreamKey(NamedTuple):
@@ -28,10 +29,7 @@ class EncodedStreams(msgspec.Struct):
     """The segments of every stream, as plain data that a checkpoint can hold."""
 
     segments: list[tuple[StreamKey, Segment]] = []  # in the order of their documents
-    # The digests of the whole blocks of each segment's ids, by its name, so they are hashed once.
-    # Only a file that has them may become a shard. Another machine's has none, since it may belong
-    # to another user.
-    block_hashes: dict[str, str] = {}
+    hashes: dict[str, VolumeHash] = {}  # of the volumes that may become shards, by file
     unknown_tokens: dict[int, int] = {}  # by data set
     # The stream that ends with a part of a document. That is not among its segment's documents.
     open_stream: StreamKey | None = None
@@ -72,7 +70,7 @@ class EncodedStreams(msgspec.Struct):
         """Add the streams of documents that come after these."""
         self.segments += later.segments
         self.origin_tables += later.origin_tables
-        self.block_hashes |= later.block_hashes
+        self.hashes |= later.hashes
         self.count_documents_of(later)
         for dataset, count in later.unknown_tokens.items():
             self.unknown_tokens[dataset] = self.unknown_tokens.get(dataset, 0) + count
@@ -85,10 +83,13 @@ class EncodedStreams(msgspec.Struct):
         (segment,) = self.segments_of(key)
         last = segment.last
         end = int(empty.folder.items(segment.file(OFFSETS), OFFSET_TYPE, last, last + 1)[0])
-        dropped = empty.with_segments([Segment(segment.name, last, last + 1, end, segment.stop)])
+        dropped = empty.with_segments(
+            [msgspec.structs.replace(segment, first=last, last=last + 1, start=end)]
+        )
         self.unknown_tokens[key.dataset] -= sum(map(count_unknown, dropped.steps()))
         index = self.segments.index((key, segment))
-        self.segments[index] = key, msgspec.structs.replace(segment, stop=end)
+        breaks = tuple(token for token in segment.breaks if token < end)
+        self.segments[index] = key, msgspec.structs.replace(segment, stop=end, breaks=breaks)
         self.open_stream = None
         if self.origin_tables:
             table = self.origin_tables[-1]

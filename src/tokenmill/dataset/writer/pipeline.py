@@ -22,7 +22,7 @@ from tokenmill.dataset.writer.finish import PlannedDataset, Provenance, write_ma
 from tokenmill.dataset.writer.mixture import Mixer
 from tokenmill.dataset.writer.options import WriteOptions, dataset_prefixes
 from tokenmill.dataset.writer.origins import JoinedOrigins, TableFiles, origin_names, write_origins
-from tokenmill.dataset.writer.shards import plan_shards, write_shards
+from tokenmill.dataset.writer.shards import plan_shards, plan_volumes, write_shards
 from tokenmill.dataset.writer.splits import build_splits, streams_of
 from tokenmill.errors import OutputError
 from tokenmill.runtime.workers import CountingExecutor
@@ -49,18 +49,18 @@ def encode_corpora(
 ) -> tuple[EncodedStreams, Provenance]:
     """Encode the training input and any validation input, in the order of their documents."""
     recipe = options.recipe
-    files_stay = not (recipe.pack or recipe.shuffle or recipe.is_mixture)
+    volumes = plan_volumes(options, scheduler.resources.sizes)
     streams = EncodedStreams()
     val_stats = None
     if val_corpus:  # first, since it is short and a mistake in it then shows at once
         encoder = DocumentEncoder(options, val_fraction=1)
         val_streams, val_stats = encode_corpus(
-            val_corpus, "val", encoder, scheduler, checkpoint, files_stay=files_stay
+            val_corpus, "val", encoder, scheduler, checkpoint, volumes
         )
         streams.extend(val_streams)
     encoder = DocumentEncoder(options, recipe.val_fraction if options.validation == "hash" else 0)
     train_streams, stats = encode_corpus(
-        corpus, "train", encoder, scheduler, checkpoint, recipe.tokens_to_read, files_stay
+        corpus, "train", encoder, scheduler, checkpoint, volumes, recipe.tokens_to_read
     )
     streams.extend(train_streams)
     checkpoint.save()
@@ -120,7 +120,7 @@ def write_dataset(
     shard_files = [name for task in tasks for name in task.possible_files]
     output.expect(shard_files)
     output.announce(shard_files)
-    written = write_shards(tasks, streams.block_hashes, scheduler, checkpoint)
+    written = write_shards(tasks, streams.hashes, scheduler, checkpoint)
     if provenance.origins:
         datasets = list(_with_origins(datasets, provenance.origins, options, output))
     manifest, files = write_manifest(datasets, written, options, provenance, output.stage)

@@ -16,8 +16,10 @@ from tokenmill.dataset.stream import STEP_BYTES, TokenStream
 from tokenmill.dataset.writer.checkpoint import Checkpoint, RenamedIds, WrittenShard
 from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.dataset.writer.splits import SplitKey, Splits
+from tokenmill.dataset.writer.volumes import VolumeHash, VolumePlan
 from tokenmill.recipe.schema import Recipe
-from tokenmill.runtime.system import write_back
+from tokenmill.runtime.sizes import Sizes
+from tokenmill.runtime.system import sync, write_back
 from tokenmill.storage.folders import Folder, LocalFolder
 
 Result = TypeVar("Result")
@@ -32,8 +34,7 @@ class ShardTask:
     stem: str  # its files' names without their suffixes
     recipe: Recipe
     tokenizer_name: str
-    # If the shard may take over the file of ids that it is the start of: that file's block hashes.
-    block_hashes: str | None = None
+    volume_hash: VolumeHash | None = None  # if the shard takes over the volume that it begins
 
     @property
     def _layout(self) -> Layout:
@@ -46,6 +47,15 @@ class ShardTask:
         tokens_file = self.stem + self._layout.suffix
         index_file = self.stem + self._layout.index_suffix
         return Shard(tokens_file, index_file, stream.tokens, stream.documents, stream.continues)
+
+    @property
+    def volume(self) -> str | None:
+        """The volume whose start is just this shard's ids, if there is one."""
+        if len(self.stream.segments) != 1 or not self.stream.tokens:
+            return None
+        (segment,) = self.stream.segments
+        first, *others = segment.volumes(segment.start, segment.stop)
+        return None if first.start or others else first.file
 
     @property
     def possible_files(self) -> list[str]:
@@ -65,12 +75,12 @@ class ShardTask:
         stream, layout = self.stream, self._layout
         written = WrittenShard({})
         name = self.shard.tokens
-        if self.block_hashes is None:
+        if self.volume_hash is None:
             written.files[name], written.rows = write_hashed(
                 self.target, name, lambda file: layout.write_tokens(stream, file, self.recipe)
             )
         else:
-            written.files[name] = self._rename_ids(name, self.block_hashes)
+            written.files[name] = self._rename_ids(name, self.volume_hash)
         indexes = layout.indexes(stream, self.stem.rpartition("/")[2], self.tokenizer_name)
         siblings = {self.stem + suffix: fill for suffix, fill in indexes.items()}
         for sibling, column in self._column_files.items():
@@ -79,20 +89,25 @@ class ShardTask:
             written.files[sibling], _ = write_hashed(self.target, sibling, fill)
         return written
 
-    def _rename_ids(self, name: str, block_hashes: str) -> FileRecord:
-        """Make the stream's own file the shard, so that no token is copied."""
+    def _rename_ids(self, name: str, known: VolumeHash) -> FileRecord:
+        """Make the stream's own volume the shard, so that no token is copied."""
         stream = self.stream
         assert isinstance(stream.folder, LocalFolder) and isinstance(self.target, LocalFolder)
-        source = stream.folder.path / stream.segments[0].file(IDS)
+        assert self.volume
+        source = stream.folder.path / self.volume
         path = self.target.path / name
         if source.exists():  # or else a stopped run has come this far
             path.parent.mkdir(parents=True, exist_ok=True)
             source.replace(path)
-        digest = BlockHash(block_hashes)
+        record = known.whole
         with path.open("r+b") as file:
             size = file.truncate(stream.tokens * stream.item.itemsize)
-            digest.catch_up(file, size)
-        return FileRecord.of(digest)
+            if size != record.bytes:
+                digest = BlockHash(known.blocks)
+                digest.catch_up(file, size)
+                record = FileRecord.of(digest)
+        sync(path)  # here, side by side with the others
+        return record
 
 
 def _write_column(stream: TokenStream, column: str, file: HashingFile) -> None:
@@ -134,7 +149,7 @@ def plan_shards(
     """Divide each split of one data set into shards, by lengths alone, and name them."""
     recipe, layout = options.recipe, options.layout
     is_sharded = recipe.shard_tokens or layout.usual_shard_tokens
-    shards = {key: _divide(stream, recipe, layout) for key, stream in splits.streams.items()}
+    shards = {key: _divide(stream, options) for key, stream in splits.streams.items()}
     plan: dict[SplitKey, list[ShardTask]] = {}
     for key, streams in shards.items():
         val_shards = len(shards[key._replace(split="val")])
@@ -148,20 +163,47 @@ def plan_shards(
     return plan
 
 
-def _divide(stream: TokenStream, recipe: Recipe, layout: Layout) -> list[TokenStream]:
-    size = recipe.shard_tokens or layout.usual_shard_tokens
+def plan_volumes(options: WriteOptions, sizes: Sizes) -> VolumePlan:
+    """Let the volumes end where the shards will, if those are bare ids in the input's order."""
+    recipe = options.recipe
+    if recipe.pack or recipe.shuffle or recipe.is_mixture or options.layout.header_bytes != 0:
+        token_bytes = options.schema.token_columns[IDS].itemsize
+        return VolumePlan(max(1, sizes.volume_bytes // token_bytes))
+    return VolumePlan(_shard_tokens(options), _keeps_documents_whole(options), become_shards=True)
+
+
+def _row_tokens(options: WriteOptions) -> int:
+    """Return what a shard's length is a multiple of, since shards end where rows do."""
+    return options.recipe.pack if options.recipe.pack and options.layout.pads else 1
+
+
+def _shard_tokens(options: WriteOptions) -> int | None:
+    """Return the most tokens in a shard, or None if the output is not sharded."""
+    size = options.recipe.shard_tokens or options.layout.usual_shard_tokens
+    if size is None:
+        return None
+    row = _row_tokens(options)
+    most = options.layout.max_shard_tokens(options.schema.token_columns[IDS])
+    return max(1, min(size, most) // row) * row
+
+
+def _keeps_documents_whole(options: WriteOptions) -> bool:
+    if options.layout.whole_documents:
+        return True
+    return not options.layout.pads if options.recipe.pack else MASK in options.schema.token_columns
+
+
+def _divide(stream: TokenStream, options: WriteOptions) -> list[TokenStream]:
+    layout = options.layout
+    size = _shard_tokens(options)
     if size is None:
         return [stream] if stream.tokens or layout.keeps_empty_splits else []
     if not stream.tokens:
         return []
-    whole = layout.whole_documents or bool(recipe.pack and not layout.pads)
-    whole |= MASK in stream.schema.token_columns and not recipe.pack
-    row = recipe.pack if recipe.pack and layout.pads else 1  # shards end where rows do
-    most = layout.max_shard_tokens(stream.item)
-    size = max(1, min(size, most) // row) * row
-    shards = list(stream.chunks(size, whole))
+    shards = list(stream.chunks(size, _keeps_documents_whole(options)))
     if layout.joins_short_shard and len(shards) > 1 and shards[-1].tokens < size:
         joined = shards[-2].followed_by(shards[-1])
+        row, most = _row_tokens(options), layout.max_shard_tokens(stream.item)
         half = -(-joined.tokens // (2 * row)) * row
         shards[-2:] = [joined] if joined.tokens <= most else joined.split(half)
     return shards
@@ -169,7 +211,7 @@ def _divide(stream: TokenStream, recipe: Recipe, layout: Layout) -> list[TokenSt
 
 def write_shards(
     tasks: Sequence[ShardTask],
-    block_hashes: Mapping[str, str],
+    hashes: Mapping[str, VolumeHash],
     scheduler: Scheduler,
     checkpoint: Checkpoint,
 ) -> dict[str, WrittenShard]:
@@ -180,11 +222,11 @@ def write_shards(
     for task in tasks:
         if task.stem in written:
             continue
-        if _can_rename(task, block_hashes):
-            (segment,) = task.stream.segments
-            to_rename.append(replace(task, block_hashes=block_hashes[segment.name]))
+        volume = task.volume
+        if volume and volume in hashes and isinstance(task.target, LocalFolder):
+            to_rename.append(replace(task, volume_hash=hashes[volume]))
             size = task.stream.tokens * task.stream.item.itemsize
-            checkpoint.state.renamed[segment.name] = RenamedIds(task.shard.tokens, size)
+            checkpoint.state.renamed[volume] = RenamedIds(task.shard.tokens, size)
         else:
             to_copy.append(task)
     checkpoint.save()
@@ -206,12 +248,3 @@ def write_shards(
     for task, files in zip(to_rename, renamed, strict=True):
         written[task.stem] = files
     return written
-
-
-def _can_rename(task: ShardTask, block_hashes: Mapping[str, str]) -> bool:
-    """Tell whether a shard is bare ids, and the start of one local file as it was encoded."""
-    is_bare = LAYOUTS[task.recipe.format].header_bytes == 0
-    if not (is_bare and isinstance(task.target, LocalFolder) and len(task.stream.segments) == 1):
-        return False
-    (segment,) = task.stream.segments
-    return segment.name in block_hashes and segment.start == 0 and segment.tokens > 0
