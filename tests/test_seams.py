@@ -13,7 +13,7 @@ from plug_in_filter import NewInitial, SameInitial
 from samples import files_in, json_lines, write
 from sizes import shrink_everything
 from stand_in_cluster import StandIn
-from tokenmill.catalog import COLUMNS, FILTERS
+from tokenmill.catalog import COLUMNS, FILTERS, When
 from tokenmill.corpus.filters.base import OrderedFilter
 from tokenmill.dataset.writer.append import StreamWriter
 
@@ -49,9 +49,9 @@ def texts(documents, monkeypatch):
 
 @pytest.fixture
 def new_filter(monkeypatch):
-    lines = list(FILTERS.places.items())
-    lines.insert(-1, ("new-initial", "plug_in_filter:NewInitial"))  # before the budgets
-    monkeypatch.setattr(FILTERS, "places", dict(lines))
+    lines = list(FILTERS.lines.items())
+    lines.insert(-1, ("new-initial", When("plug_in_filter:NewInitial")))  # before the budgets
+    monkeypatch.setattr(FILTERS, "lines", dict(lines))
 
 
 @pytest.fixture

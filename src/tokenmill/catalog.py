@@ -3,12 +3,12 @@
 A module is imported when it is first asked for, so that help and small jobs start quickly.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
-    from tokenmill.corpus.filters.base import Filter
+    from tokenmill.corpus.filters.base import Filter, FilterContext
     from tokenmill.corpus.readers.base import Reader
     from tokenmill.dataset.layouts.base import Layout
     from tokenmill.dataset.writer.columns import ExtraColumn
@@ -29,8 +29,7 @@ class Catalog(Mapping[str, Entry]):
         self.places = places
 
     def __getitem__(self, name: str) -> Entry:
-        module, _, attribute = self.places[name].partition(":")
-        entry: Entry = getattr(import_module(module, self._package), attribute)
+        entry: Entry = _load(self.places[name], self._package)
         return entry
 
     def __contains__(self, name: object) -> bool:
@@ -41,6 +40,34 @@ class Catalog(Mapping[str, Entry]):
 
     def __len__(self) -> int:
         return len(self.places)
+
+
+class When(NamedTuple):
+    """Where a filter is, and when it runs. The test is here so that an idle one is not imported."""
+
+    place: str
+    is_wanted: Callable[["FilterContext"], object] = lambda context: True
+
+
+class FilterCatalog:
+    """The filters by name, in order."""
+
+    def __init__(self, package: str, lines: dict[str, When]) -> None:
+        self._package = package
+        self.lines = lines
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.lines)
+
+    def make(self, names: Iterable[str], context: "FilterContext") -> "dict[str, Filter]":
+        """Make those of these filters that the context calls for."""
+        wanted = (name for name in names if self.lines[name].is_wanted(context))
+        return {name: _load(self.lines[name].place, self._package)(context) for name in wanted}
+
+
+def _load(place: str, package: str) -> Any:
+    module, _, attribute = place.partition(":")
+    return getattr(import_module(module, package), attribute)
 
 
 # The values of --model.
@@ -95,32 +122,37 @@ READERS: "Catalog[type[Reader]]" = Catalog(
     },
 )
 
-# The filters, in the order that they run. Each tells from the options whether it is wanted.
-# A record is counted under the first reason for which it is dropped.
-FILTERS: "Catalog[type[Filter]]" = Catalog(
+# The filters, in the order that they run, each with the test of a `FilterContext` that calls for
+# it. A record is counted under the first reason for which it is dropped.
+FILTERS = FilterCatalog(
     "tokenmill.corpus.filters",
     {
-        "where": ".where:Where",
-        "utf8": ".validity:ValidUtf8",
-        "chat": ".conversations:Conversations",  # before all that look at the text
-        "min-length": ".length:MinLength",
-        "sample": ".sample:Sample",
-        "clean": ".clean:Clean",
-        "clean-with": ".clean_with:CleanWith",
-        "min-cleaned-length": ".length:MinCleanedLength",
-        "pairs": ".pairs:CompletePairs",
-        "max-length": ".length:MaxLength",
-        "special-text": ".validity:SpecialText",
-        "unknown-bytes": ".validity:UnknownBytes",
-        "label": ".label:Label",
-        "chat-examples": ".chat_examples:ChatExamples",
-        "on-error": ".validity:OnError",  # after all that find bad records
-        "origins": ".origins:Origins",
-        "dedup": ".dedup:Dedup",
-        "near-dedup": ".near_dedup:NearDedup",
-        "decontaminate": ".decontaminate:Decontaminate",  # so that duplicates make no phrase common
-        "budgets": ".budgets:Budgets",  # after all that drop records
-        "audit": ".audit:Auditing",
+        "where": When(".where:Where", lambda c: c.options.where),
+        "utf8": When(".validity:ValidUtf8"),
+        # Before all that look at the text.
+        "chat": When(".conversations:Conversations", lambda c: c.options.chat),
+        "min-length": When(".length:MinLength"),
+        "sample": When(".sample:Sample", lambda c: c.options.sample < 1),
+        "clean": When(".clean:Clean", lambda c: c.options.clean),
+        "clean-with": When(".clean_with:CleanWith", lambda c: c.options.clean_with is not None),
+        # Cleaning may have left too little.
+        "min-cleaned-length": When(
+            ".length:MinLength", lambda c: c.options.clean or c.options.clean_with
+        ),
+        "pairs": When(".pairs:CompletePairs", lambda c: len(c.languages) > 1),
+        "max-length": When(".length:MaxLength", lambda c: c.options.max_chars),
+        "special-text": When(".validity:SpecialText"),
+        "unknown-bytes": When(".validity:UnknownBytes", lambda c: c.unknown_bytes),
+        "label": When(".label:Label", lambda c: c.options.label_field),
+        "chat-examples": When(".chat_examples:ChatExamples", lambda c: c.chat),
+        "on-error": When(".validity:OnError"),  # after all that find bad records
+        "origins": When(".origins:Origins", lambda c: c.origins_for),
+        "dedup": When(".dedup:Dedup", lambda c: c.options.dedup),
+        "near-dedup": When(".near_dedup:NearDedup", lambda c: c.options.near_dedup),
+        # After those two, so that duplicates make no phrase common.
+        "decontaminate": When(".decontaminate:Decontaminate", lambda c: c.phrases is not None),
+        "budgets": When(".budgets:Budgets", lambda c: c.has_budgets),  # after all that drop records
+        "audit": When(".audit:Auditing", lambda c: c.is_audited),
     },
 )
 

@@ -10,10 +10,6 @@ class NewInitial(Filter):
 
     drops_in_order = True
 
-    @classmethod
-    def is_wanted(cls, context):
-        return True
-
     def apply(self, records):
         texts = list(records.texts.joined)
         records.drop(np.array([b"#" in text for text in texts], bool), "has a #")

@@ -1,5 +1,6 @@
 """The process around a command: signals, error messages and exit codes."""
 
+import atexit
 import gc
 import io
 import os
@@ -11,6 +12,7 @@ from typing import NoReturn
 from tokenmill.cli.parser import parse
 from tokenmill.cli.streams import set_up_streams
 from tokenmill.errors import TokenmillError
+from tokenmill.recipe.functions import has_users_modules
 from tokenmill.terminal.style import RED, YELLOW, notice, printable
 
 _SIGNALLED = 128  # a shell adds the signal's number to this for the exit code
@@ -26,13 +28,28 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     signal.signal(signal.SIGTERM, _terminate)
     warnings.showwarning = _show_warning
+    quick_exit = _QuickExit()
+    atexit.register(quick_exit)  # first, so that it runs after all that libraries register
     code = run(sys.argv[1:])
     if code > _SIGNALLED:
         # All is tidied up, but a thread may be stuck in another library's long call.
         sys.stderr.flush()
         os._exit(code)
-    gc.freeze()  # or Python would search all that is left for cycles
+    if not has_users_modules():  # whose modules may hold files that only Python's exit flushes
+        quick_exit.code = code
     sys.exit(code)
+
+
+class _QuickExit:
+    """Ends the process before Python takes every module apart, which is slow and of no use."""
+
+    code: int | None = None  # None leaves the exit to Python
+
+    def __call__(self) -> None:
+        if self.code is not None:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(self.code)
 
 
 def _show_warning(message: Warning | str, *location: object, **more: object) -> None:

@@ -5,7 +5,6 @@ from contextlib import closing
 from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
-from tokenmill.corpus.audit import Audit
 from tokenmill.corpus.filters.base import ReadPass, SourceName, TokenLimit
 from tokenmill.corpus.filters.budgets import Budget
 from tokenmill.corpus.filters.chain import OrderedFilters
@@ -21,6 +20,7 @@ from tokenmill.runtime.progress import Progress
 from tokenmill.runtime.resources import Resources
 
 if TYPE_CHECKING:
+    from tokenmill.corpus.audit import Audit
     from tokenmill.corpus.filters.chat_examples import ChatEncoding
 
 # An error is handed on like the rest, since a budget may be met before its turn comes.
@@ -149,13 +149,13 @@ class Corpus:
         corpus.sources = [each.with_origins(role) for each in self.sources]
         return corpus
 
-    def encoding_chats(self, chat: "ChatEncoding | None") -> Self:
+    def encoding_chats(self, chat: "ChatEncoding") -> Self:
         """Return the same corpus, for a job that encodes its conversations in this way."""
         corpus = copy(self)
         corpus.sources = [each.encoding_chats(chat) for each in self.sources]
         return corpus
 
-    def with_audit(self, audit: Audit) -> Self:
+    def with_audit(self, audit: "Audit") -> Self:
         """Return the same corpus, each pass over which writes this audit anew."""
         corpus = copy(self)
         corpus.sources = [each.with_audit() for each in self.sources]

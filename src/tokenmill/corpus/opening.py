@@ -5,11 +5,10 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tokenmill.corpus.corpus import Corpus
-from tokenmill.corpus.evaluation_set import read_phrases
 from tokenmill.corpus.filters.base import FilterContext
-from tokenmill.corpus.filters.phrase_table import PhraseTable
 from tokenmill.corpus.inputs.content import suffix_of
 from tokenmill.corpus.inputs.dataset import ARCHIVE_SUFFIXES
 from tokenmill.corpus.inputs.find import FileFinder, shown_input
@@ -26,6 +25,9 @@ from tokenmill.runtime.resources import Resources
 from tokenmill.storage.files import InputFile
 from tokenmill.text.cuts import Cutter
 from tokenmill.text.rules import TextRules
+
+if TYPE_CHECKING:
+    from tokenmill.corpus.filters.phrase_table import PhraseTable
 
 # A conversation is held in several forms on its way to tokens, so its read tasks are smaller.
 _CHAT_COPIES = 4
@@ -67,12 +69,14 @@ def open_corpus(
 
 def _phrase_tables(
     options: Sequence[ReadOptions], resources: Resources, outputs: Collection[Path]
-) -> list[PhraseTable | None]:
+) -> "list[PhraseTable | None]":
     """Read each source's evaluation set, if it has one. Sources with the same set share a table."""
     sets = [(each.decontaminate, each.decontaminate_field) for each in options]
     tables = {}
     for inputs, fields in dict.fromkeys(sets):
         if inputs:
+            from tokenmill.corpus.evaluation_set import read_phrases
+
             tables[inputs, fields] = read_phrases(inputs, fields, resources, outputs)
     return [tables.get(each) for each in sets]
 

@@ -71,7 +71,7 @@ class OpenSource(ABC):
         """Return the same source, whose documents have their origins as a column."""
         return self._in_context(replace(self.context, origins_for=role))
 
-    def encoding_chats(self, chat: "ChatEncoding | None") -> Self:
+    def encoding_chats(self, chat: "ChatEncoding") -> Self:
         """Return the same source, for a job that encodes its conversations in this way."""
         return self._in_context(replace(self.context, chat=chat))
 

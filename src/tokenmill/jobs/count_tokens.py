@@ -4,7 +4,7 @@ from tokenmill.corpus.filters.base import TokenLimit
 from tokenmill.dataset.writer.encode import DocumentEncoder
 from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.errors import UsageError
-from tokenmill.jobs.chat import chat_encoding
+from tokenmill.jobs.chat_encoding import chat_encoding
 from tokenmill.jobs.encode import prepare_encoding
 from tokenmill.jobs.run import Run
 from tokenmill.reports.token_counts import count_corpus_tokens
@@ -18,7 +18,8 @@ def run_count_tokens(run: Run, tokenizer: Tokenizer | PathLike | None) -> None:
         raise UsageError("counting tokens needs a tokenizer")
     tokenizer, _, separator, rules = prepare_encoding(run, tokenizer, needs_separator=False)
     corpus = run.open_corpus(rules, spec_of(tokenizer).refused_bytes)
-    corpus = corpus.encoding_chats(chat_encoding(run, tokenizer))
+    if run.recipe.chat:
+        corpus = corpus.encoding_chats(chat_encoding(run, tokenizer))
     options = WriteOptions(run.recipe, tokenizer, separator, corpus.languages)
     encoder = DocumentEncoder(options, val_fraction=0)
     if run.recipe.is_mixture:

@@ -17,7 +17,6 @@ from tokenmill.dataset.writer.options import WriteOptions, check_request
 from tokenmill.dataset.writer.output import EarlierDataset, expect_dataset
 from tokenmill.dataset.writer.pipeline import WrittenDataset, encode_corpora, write_dataset
 from tokenmill.errors import UsageError
-from tokenmill.jobs.chat import chat_encoding
 from tokenmill.jobs.run import Run
 from tokenmill.recipe.quantities import plural
 from tokenmill.recipe.schema import Recipe, Source
@@ -118,7 +117,10 @@ def encode_and_write(run: Run, job: DatasetJob, options: WriteOptions) -> None:
 
     The tokenizer's files have to be in the stage already.
     """
-    if chat := chat_encoding(run, options.tokenizer):
+    if run.recipe.chat:
+        from tokenmill.jobs.chat_encoding import chat_encoding
+
+        chat = chat_encoding(run, options.tokenizer)
         val_corpus = job.val_corpus and job.val_corpus.encoding_chats(chat)
         job = job._replace(corpus=job.corpus.encoding_chats(chat), val_corpus=val_corpus)
     checkpoint = job.checkpoint

@@ -17,7 +17,7 @@ from tokenmill.dataset.writer.options import (
     choose_separator,
 )
 from tokenmill.errors import UsageError
-from tokenmill.jobs.chat import settle_chat_options, with_chosen_template
+from tokenmill.jobs.chat import settle_chat_options
 from tokenmill.jobs.dataset import claim_dataset, encode_and_write, prepare_job
 from tokenmill.jobs.run import Run
 from tokenmill.storage.folders import PathLike
@@ -73,7 +73,11 @@ def prepare_encoding(
     if source is None:
         raise UsageError("encode needs a tokenizer", "Name one with -t, or use build to train one.")
     settle_chat_options(run)
-    tokenizer = with_chosen_template(run, run.load_tokenizer(source))
+    tokenizer = run.load_tokenizer(source)
+    if run.recipe.chat:
+        from tokenmill.jobs.chat_encoding import with_chosen_template
+
+        tokenizer = with_chosen_template(run, tokenizer)
     spec = spec_of(tokenizer)
     rules = spec.rules
     check_start_token(run.recipe, spec.role("bos"))

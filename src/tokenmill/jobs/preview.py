@@ -9,7 +9,7 @@ from tokenmill.corpus.batch import EXAMPLE
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.inputs.find import shown_input
 from tokenmill.corpus.scheduling.threads import read_batches
-from tokenmill.jobs.chat import chat_encoding
+from tokenmill.jobs.chat_encoding import chat_encoding
 from tokenmill.jobs.encode import prepare_encoding
 from tokenmill.jobs.report import group_by_input
 from tokenmill.jobs.run import Run
@@ -33,8 +33,8 @@ def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> di
     rules, loaded = _reading_rules(run, tokenizer)
     corpus = run.open_corpus(rules)
     examples = {}
-    if loaded and (chat := chat_encoding(run, loaded)):
-        corpus = corpus.encoding_chats(chat)
+    if loaded and run.recipe.chat:
+        corpus = corpus.encoding_chats(chat_encoding(run, loaded))
         examples = {"examples": _first_examples(corpus, loaded)}
     recipe = run.stored_recipe()
     if run.resolved.inputs:

@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from tokenmill.corpus.audit import Audit
 from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.filters.required_fields import AbsentFieldError
 from tokenmill.corpus.inputs.find import shown_input
@@ -30,7 +29,6 @@ from tokenmill.recipe.options import flag_of
 from tokenmill.recipe.quantities import plural
 from tokenmill.recipe.resolve import Resolved, resolve
 from tokenmill.recipe.schema import COUNT_TOKENS, GROUPS_OF_COMMAND, Recipe, RunSettings, Source
-from tokenmill.runtime import interpreters
 from tokenmill.runtime.limits import usable_cores
 from tokenmill.runtime.memory import Memory
 from tokenmill.runtime.progress import Progress
@@ -39,12 +37,12 @@ from tokenmill.runtime.summary import Summary
 from tokenmill.runtime.workers import Workers
 from tokenmill.storage.atomic import IsForeign, Output, claim_on_disk
 from tokenmill.storage.folders import Folder, LocalFolder, PathLike
-from tokenmill.storage.url_output import claim_at_url
 from tokenmill.terminal.bars import terminal_progress
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from tokenmill.corpus.audit import Audit
     from tokenmill.training.like import Style
 
 Inputs = PathLike | Iterable[PathLike] | None
@@ -112,6 +110,8 @@ class Run:
         self.resources.workers.stop()
         self.scheduler.close()
         if self.recipe.chat:
+            from tokenmill.runtime import interpreters
+
             interpreters.stop_idle()
         self.resources.progress.close()
         self.summary.seconds = round(time.perf_counter() - self._started, 3)
@@ -176,6 +176,8 @@ class Run:
         if isinstance(folder, LocalFolder):
             claiming = claim_on_disk(folder.path, marker, overwrite, progress)
         else:
+            from tokenmill.storage.url_output import claim_at_url
+
             temp_dir = self.resources.temp_dir or Path(tempfile.gettempdir())
             claiming = claim_at_url(folder, marker, overwrite, progress, temp_dir)
         with claiming as output:
@@ -248,6 +250,8 @@ class Run:
         """Return the same corpus, with an audit if one is asked for."""
         if self.settings.audit is None:
             return corpus
+        from tokenmill.corpus.audit import Audit
+
         self.audits[is_validation] = Audit(self.resources, is_validation)
         return corpus.with_audit(self.audits[is_validation])
 

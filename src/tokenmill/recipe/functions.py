@@ -12,6 +12,7 @@ from typing import Any
 from tokenmill.errors import UsageError
 
 _BUILT_IN = ("spelling", "pyphen")
+_imported: set[str] = set()  # the modules in which functions have been looked for
 
 
 class NamedFunction(str):
@@ -34,6 +35,11 @@ class _WorkingFolderFinder:
 def is_built_in(name: str) -> bool:
     """Tell whether a name, such as `pyphen:de`, is that of a syllabifier of our own."""
     return name.partition(":")[0] in _BUILT_IN
+
+
+def has_users_modules() -> bool:
+    """Tell whether a user's module has been imported for a function that it holds."""
+    return bool(_imported)
 
 
 def from_caller(value: object) -> str:
@@ -88,6 +94,7 @@ def _import(module_name: str) -> ModuleType:
 
     The hook lasts for this import only, so that the caller's later imports are not affected.
     """
+    _imported.add(module_name)
     finder = _WorkingFolderFinder()
     sys.meta_path.append(finder)
     try:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from functools import cache
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from tokenmill.errors import UsageError, suggest
@@ -228,13 +229,18 @@ def option(default: Value, group: str, help: str, metavar: str = "", **more: Any
 def options_of(owner: Any, groups: Collection[str]) -> dict[str, Option]:
     """Return the options that a dataclass declares for any of these groups, in its order."""
     options = {}
-    for item in fields(owner):
-        if item.metadata.get("group") in groups:
-            options[item.name] = Option(item.name, item.type, item.default, **item.metadata)
-        elif item.metadata.get("also") in groups:
-            first = Option(item.name, item.type, item.default, **item.metadata)
-            options[item.name] = replace(first, group=first.also, **(first.also_with or {}))
+    for each in _declared(owner):
+        if each.group in groups:
+            options[each.name] = each
+        elif each.also in groups:
+            options[each.name] = replace(each, group=each.also, **(each.also_with or {}))
     return options
+
+
+@cache
+def _declared(owner: Any) -> list[Option]:
+    declared = (item for item in fields(owner) if item.metadata)
+    return [Option(item.name, item.type, item.default, **item.metadata) for item in declared]
 
 
 def convert_all(values: Mapping[str, object], options: Mapping[str, Option]) -> dict[str, Any]:

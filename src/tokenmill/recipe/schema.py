@@ -390,6 +390,12 @@ class ReadOptions:
         """The fields that have to hold text. A conversation may be in any of several."""
         return () if self.chat else self.text_field
 
+    @property
+    def label_field(self) -> str | None:
+        """The field by which documents are grouped, if it is not by their inputs."""
+        name = self.by or self.parity
+        return None if name == BY_INPUT else name
+
 
 @dataclass(frozen=True)
 class Source:

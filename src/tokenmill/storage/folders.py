@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from tokenmill.arrays.lazy import Array, LazyArray
 from tokenmill.errors import InputError, OutputError
 from tokenmill.runtime.mapping import map_file
 from tokenmill.runtime.system import sync
-from tokenmill.storage.filesystems import Entry, FileSystem
 from tokenmill.storage.urls import is_url, without_login
+
+if TYPE_CHECKING:
+    from tokenmill.storage.filesystems import Entry, FileSystem
 
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -222,13 +224,15 @@ class UrlFolder(Folder):
     def __truediv__(self, name: str) -> "UrlFolder":
         return UrlFolder(f"{self.url}/{name}" if name else self.url)
 
-    def _find(self, name: str) -> tuple[FileSystem, str]:
+    def _find(self, name: str) -> "tuple[FileSystem, str]":
         """Return the file system, with nothing cached, and a name's path in it."""
+        from tokenmill.storage.filesystems import FileSystem
+
         filesystem = FileSystem(self.url, str(self))
         filesystem.forget_listings()  # other machines write here too
         return filesystem, f"{filesystem.path}/{name}"
 
-    def _file_entry(self, name: str) -> Entry | None:
+    def _file_entry(self, name: str) -> "Entry | None":
         filesystem, path = self._find(name)
         try:
             entry = filesystem.entry(path, str(self / name))

@@ -1,7 +1,7 @@
 """--audit: hand every record's origin and fate to the corpus's `Audit`."""
 
 from tokenmill.corpus.audit import Audit
-from tokenmill.corpus.filters.base import Filter, FilterContext, OrderedFilter, ReadPass, SourceName
+from tokenmill.corpus.filters.base import Filter, OrderedFilter, ReadPass, SourceName
 from tokenmill.corpus.origins import ORIGIN, OriginCounter
 from tokenmill.corpus.records import Records
 
@@ -13,11 +13,6 @@ class Auditing(Filter):
 
     needs_whole_documents = False
     can_resume = False  # the lines are not kept with a checkpoint
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the corpus has an audit."""
-        return context.is_audited
 
     def apply(self, records: Records) -> None:
         """Find the locations, unless that is done."""

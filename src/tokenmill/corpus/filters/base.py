@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from tokenmill.arrays.columns import EncodedDocuments
 from tokenmill.corpus.batch import Batch
-from tokenmill.corpus.filters.conditions import Condition
 from tokenmill.corpus.records import Records
 from tokenmill.corpus.stats import ReadStats
 from tokenmill.recipe.schema import ReadOptions
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from tokenmill.corpus.audit import Audit
     from tokenmill.corpus.filters.budgets import Budget
     from tokenmill.corpus.filters.chat_examples import ChatEncoding
+    from tokenmill.corpus.filters.conditions import Condition
     from tokenmill.corpus.filters.phrase_table import PhraseTable
 
 State = TypeVar("State")
@@ -51,6 +51,13 @@ class FilterContext:
     is_audited: bool = False
     phrases: "PhraseTable | None" = None  # of the source's evaluation set
     lowest_similarity: float | None = None  # of all the sources that have --near-dedup
+
+    @property
+    def has_budgets(self) -> bool:
+        """Whether anything limits how much of the source is used."""
+        both = (self.options, self.corpus_budgets)
+        is_limited = any(each.max_documents or each.max_bytes or each.budget for each in both)
+        return is_limited or self.token_limit is not None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +119,7 @@ class Filter(ABC):
     # The fields that it reads besides the text.
     fields: tuple[str, ...] = ()
     # A condition that every record it keeps meets. A reader may skip what cannot meet it.
-    condition: Condition | None = None
+    condition: "Condition | None" = None
     # If not, a long document may come as several records. That suits only a filter that never
     # drops a record of text, and treats each part as it would treat the whole.
     needs_whole_documents = True
@@ -131,11 +138,6 @@ class Filter(ABC):
 
     def __init__(self, context: FilterContext) -> None:
         self.options = context.options
-
-    @classmethod
-    @abstractmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the options call for this filter."""
 
     @abstractmethod
     def apply(self, records: Records) -> None:

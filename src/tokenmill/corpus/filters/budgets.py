@@ -72,12 +72,6 @@ class Budgets(Filter):
         self.fields = tuple(sorted({each.budget_field for each in both if each.budget}))
         self.forbids_cuts = context.token_limit is not None
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the source or the whole corpus has a budget."""
-        own = _budgets_of(context.options)
-        return bool(own or _budgets_of(context.corpus_budgets) or context.token_limit)
-
     def apply(self, records: Records) -> None:
         """Measure the costs that the texts' lengths do not tell."""
         for field in self.fields:

@@ -13,10 +13,7 @@ class FilterChain:
     """The filters that one source's options call for, and what they declare together."""
 
     def __init__(self, context: FilterContext, names: Iterable[str]) -> None:
-        kinds = {name: FILTERS[name] for name in names}
-        self._filters = {
-            name: kind(context) for name, kind in kinds.items() if kind.is_wanted(context)
-        }
+        self._filters = FILTERS.make(names, context)
         filters = self._filters.values()
         self.fields = tuple(field for each in filters for field in each.fields)
         self.condition = next((each.condition for each in filters if each.condition), None)

@@ -49,11 +49,6 @@ class ChatExamples(Filter):
         assert context.chat is not None
         self._chat = context.chat
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the job encodes conversations."""
-        return context.chat is not None
-
     def apply(self, records: Records) -> None:
         """Render and encode the conversations that are kept. Drop those with no usable example."""
         rows = np.flatnonzero(records.kept)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tokenmill.arrays.spans import Mask, Spans
 from tokenmill.arrays.texts import Texts
-from tokenmill.corpus.filters.base import Filter, FilterContext
+from tokenmill.corpus.filters.base import Filter
 from tokenmill.corpus.filters.conversations import CONVERSATION
 from tokenmill.corpus.records import Records
 
@@ -13,11 +13,6 @@ class Clean(Filter):
     """Runs the steps that the option names."""
 
     is_costly = True
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether a step is named."""
-        return bool(context.options.clean)
 
     def apply(self, records: Records) -> None:
         """Replace the texts of the records that are kept."""

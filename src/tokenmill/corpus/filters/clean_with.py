@@ -124,11 +124,6 @@ class CleanWith(Filter):
             )
         self._cleaner = cleaner
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether a function is named."""
-        return context.options.clean_with is not None
-
     def apply(self, records: Records) -> None:
         """Replace the texts of the records that are kept, or drop those records."""
         if CONVERSATION in records.columns:  # whose messages have been cleaned one by one

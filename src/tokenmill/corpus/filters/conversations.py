@@ -46,13 +46,7 @@ class Conversations(Filter):
             shared = ("system", "tools", "documents", "chat_template_kwargs")
             self._names = {name: name for name in shared} | {self.options.text_field[0]: "messages"}
         self.fields = tuple(self._names)
-        kinds = (FILTERS["clean"], FILTERS["clean-with"])
-        self._cleaners = [kind(context) for kind in kinds if kind.is_wanted(context)]
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the option is on."""
-        return context.options.chat
+        self._cleaners = list(FILTERS.make(["clean", "clean-with"], context).values())
 
     def apply(self, records: Records) -> None:
         """Parse the records that are kept, and give an error to each that is no conversation."""

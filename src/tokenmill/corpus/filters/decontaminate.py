@@ -42,11 +42,6 @@ class Decontaminate(Filter):
         assert context.phrases is not None
         self._table = context.phrases
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether there is an evaluation set."""
-        return context.phrases is not None
-
     def apply(self, records: Records) -> None:
         """Find the phrases in the documents that are kept."""
         kept = np.flatnonzero(records.kept)

@@ -4,7 +4,7 @@ import numpy as np
 import xxhash
 
 from tokenmill.corpus.audit import Audit
-from tokenmill.corpus.filters.base import Filter, FilterContext, OrderedFilter, ReadPass, SourceName
+from tokenmill.corpus.filters.base import Filter, OrderedFilter, ReadPass, SourceName
 from tokenmill.corpus.filters.dedup_index import DedupIndex, FirstHolders
 from tokenmill.corpus.records import Records
 
@@ -17,11 +17,6 @@ class Dedup(Filter):
 
     drops_in_order = True
     can_resume = False  # the index is too large for a checkpoint
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the option is on."""
-        return context.options.dedup
 
     def apply(self, records: Records) -> None:
         """Hash the documents that are kept."""

@@ -3,7 +3,6 @@
 from tokenmill.corpus.filters.base import Filter, FilterContext, ReadPass, SourceName
 from tokenmill.corpus.filters.required_fields import RequiredFields
 from tokenmill.corpus.records import Records
-from tokenmill.recipe.schema import BY_INPUT
 
 LABEL = "label"  # the column: each document's value, or an empty text if it has none
 
@@ -15,12 +14,7 @@ class Label(Filter):
 
     def __init__(self, context: FilterContext) -> None:
         super().__init__(context)
-        self.fields = (str(context.options.by or context.options.parity),)
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether a field is named."""
-        return (context.options.by or context.options.parity or BY_INPUT) != BY_INPUT
+        self.fields = (str(context.options.label_field),)
 
     def apply(self, records: Records) -> None:
         """Copy the field into the column."""

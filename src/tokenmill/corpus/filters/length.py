@@ -14,11 +14,6 @@ class MinLength(Filter):
         super().__init__(context)
         self.needs_whole_documents = bool(self.options.min_chars)
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """It always runs."""
-        return True
-
     def apply(self, records: Records) -> None:
         """Drop the documents that are too short."""
         records.drop(records.texts.joined_lengths == 0, "empty")
@@ -26,22 +21,8 @@ class MinLength(Filter):
             records.drop(_is_shorter(records, self.options.min_chars), "under --min-chars")
 
 
-class MinCleanedLength(MinLength):
-    """Checks the same again after --clean, which may have left too little."""
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the text is cleaned."""
-        return bool(context.options.clean or context.options.clean_with)
-
-
 class MaxLength(Filter):
     """Drops documents over --max-chars."""
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether there is such a limit."""
-        return bool(context.options.max_chars)
 
     def apply(self, records: Records) -> None:
         """Drop the documents that are too long."""

@@ -52,11 +52,6 @@ class NearDedup(Filter):
         super().__init__(context)
         self._lowest_similarity = context.lowest_similarity or self.options.similarity
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the option is on."""
-        return context.options.near_dedup
-
     def apply(self, records: Records) -> None:
         """Sign the documents that are kept."""
         kept = np.flatnonzero(records.kept)

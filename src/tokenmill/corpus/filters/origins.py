@@ -28,11 +28,6 @@ class Origins(Filter):
         # --val has no options of its own, by which it could go without the fields.
         self._requires_fields = context.origins_for == "train"
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the documents go into a data set."""
-        return context.origins_for is not None
-
     def apply(self, records: Records) -> None:
         """Find the locations, and spell the fields of the records that are still kept."""
         records.find_locations()

@@ -22,11 +22,6 @@ class CompletePairs(Filter):
         super().__init__(context)
         self._count = len(context.languages)
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the source has several languages."""
-        return len(context.languages) > 1
-
     def apply(self, records: Records) -> None:
         """Check every side of every record that is kept."""
         kept = np.flatnonzero(records.kept)

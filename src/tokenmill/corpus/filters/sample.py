@@ -9,17 +9,12 @@ from numpy.typing import NDArray
 from tokenmill import _native
 from tokenmill.arrays.spans import Mask, Spans
 from tokenmill.corpus.batch import Batch
-from tokenmill.corpus.filters.base import Filter, FilterContext
+from tokenmill.corpus.filters.base import Filter
 from tokenmill.corpus.records import Records
 
 
 class Sample(Filter):
     """Keeps a fraction of the documents, chosen by a hash of their text."""
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the fraction is less than all."""
-        return context.options.sample < 1
 
     def apply(self, records: Records) -> None:
         """Drop the documents that are not chosen."""

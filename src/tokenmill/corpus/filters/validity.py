@@ -28,11 +28,6 @@ class ValidUtf8(Filter):
 
     needs_whole_documents = False  # `OnError` asks for them if bad records are skipped
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """It always runs."""
-        return True
-
     def apply(self, records: Records) -> None:
         """Repair or drop such texts, and drop the records that their reader found bad."""
         errors: dict[int, RecordError] = {}
@@ -84,11 +79,6 @@ class SpecialText(Filter):
         # No replacement repairs such a record, so all of it is skipped.
         self.needs_whole_documents = self._refuses and self.options.on_error != "fail"
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """It always runs."""
-        return True
-
     def apply(self, records: Records) -> None:
         """Find the spellings."""
         owners = [self._finder.find(texts).owners for texts in records.texts.languages]
@@ -126,11 +116,6 @@ class UnknownBytes(Filter):
         self._finder = Finder([bytes([byte]) for byte in self._bytes])
         self.needs_whole_documents = self.options.on_error != "fail"
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether the tokenizer has such bytes."""
-        return bool(context.unknown_bytes)
-
     def apply(self, records: Records) -> None:
         """Give each such record an error."""
         for index, which, offset in _first_finds(records, self._finder):
@@ -148,11 +133,6 @@ class OnError(Filter):
     def __init__(self, context: FilterContext) -> None:
         super().__init__(context)
         self.needs_whole_documents = self.options.on_error == "skip"
-
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """It always runs."""
-        return True
 
     def apply(self, records: Records) -> None:
         """Drop the bad records."""

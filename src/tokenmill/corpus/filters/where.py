@@ -23,11 +23,6 @@ class Where(Filter):
         self.condition = parse_where(str(context.options.where))
         self.fields = self.condition.fields
 
-    @classmethod
-    def is_wanted(cls, context: FilterContext) -> bool:
-        """Tell whether there is a condition."""
-        return bool(context.options.where)
-
     def apply(self, records: Records) -> None:
         """Drop the records for which the condition is not true, and forget their errors."""
         if records.unread:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache, partial
 
 from tokenmill.catalog import READERS
 
@@ -14,13 +15,19 @@ _MARKERS = r"state\.json|_SUCCESS|_(common_)?metadata"
 _UNDERSCORE_NAME = re.compile(r"/_[^/=]*/")  # but no partition, such as `_id=1`
 
 
+def _on_first_use(pattern: str) -> Callable[[], re.Pattern[str]]:
+    """Put off compiling a pattern, since only a job that reads a folder needs it."""
+    return cache(partial(re.compile, pattern, re.I))
+
+
 def _file_named(pattern: str) -> Callable[[str], object]:
-    matches = re.compile(pattern, re.I).fullmatch
-    return lambda path: matches(path, path.rfind("/") + 1)
+    compiled = _on_first_use(pattern)
+    return lambda path: compiled().fullmatch(path, path.rfind("/") + 1)
 
 
 def _ending_in(suffixes: str) -> Callable[[str], object]:
-    return re.compile(rf"\.({'|'.join(suffixes.split())}){_COMPRESSED}", re.I).search
+    compiled = _on_first_use(rf"\.({'|'.join(suffixes.split())}){_COMPRESSED}")
+    return lambda path: compiled().search(path)
 
 
 is_settings = _file_named(_SETTINGS)

@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from tokenmill.corpus.filters.conditions import Condition
 from tokenmill.corpus.inputs.content import Content
 from tokenmill.corpus.records import ReadTask
 from tokenmill.recipe.schema import ReadOptions
 from tokenmill.text.cuts import Cutter
+
+if TYPE_CHECKING:
+    from tokenmill.corpus.filters.conditions import Condition
 
 
 @dataclass(eq=False, repr=False)
@@ -22,7 +24,7 @@ class ReadRequest:
     task_bytes: int  # about how much input a read task should have
     may_cut: bool  # whether a read task may end inside a document
     other_fields: tuple[str, ...]  # those that the filters need, besides the text
-    condition: Condition | None  # a reader may skip what cannot meet it
+    condition: "Condition | None"  # a reader may skip what cannot meet it
     bytes_wanted: Callable[[], float]  # about how many more stored bytes are worth fetching
     temp_dir: Path | None = None  # for a copy of a stream, if its format has to seek
 

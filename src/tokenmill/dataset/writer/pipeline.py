@@ -19,7 +19,6 @@ from tokenmill.dataset.writer.encode import DocumentEncoder
 from tokenmill.dataset.writer.encode_task import encode_corpus
 from tokenmill.dataset.writer.encoded_streams import EncodedStreams
 from tokenmill.dataset.writer.finish import PlannedDataset, Provenance, write_manifest
-from tokenmill.dataset.writer.mixture import Mixer
 from tokenmill.dataset.writer.options import WriteOptions, dataset_prefixes
 from tokenmill.dataset.writer.origins import JoinedOrigins, TableFiles, origin_names, write_origins
 from tokenmill.dataset.writer.shards import plan_shards, plan_volumes, write_shards
@@ -87,9 +86,12 @@ def write_dataset(
     """
     resources = scheduler.resources
     work = work or checkpoint.work
-    mixing = CountingExecutor(scheduler.executor, resources.progress, "Mixing")
-    mixer = Mixer(options, work, mixing, resources)
     mixes = options.recipe.is_mixture or streams.validation is not None
+    if mixes or options.recipe.sources:
+        from tokenmill.dataset.writer.mixture import Mixer
+
+        mixing = CountingExecutor(scheduler.executor, resources.progress, "Mixing")
+        mixer = Mixer(options, work, mixing, resources)
     if mixes:
         streams = mixer.set_validation_apart(streams)
     overlap = None

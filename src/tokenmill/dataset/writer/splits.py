@@ -9,7 +9,6 @@ from tokenmill.dataset.stream import TokenStream
 from tokenmill.dataset.writer.encoded_streams import EncodedStreams, StreamKey
 from tokenmill.dataset.writer.loss_mask import MaskTally
 from tokenmill.dataset.writer.options import WriteOptions
-from tokenmill.dataset.writer.packing import Packer
 from tokenmill.dataset.writer.shuffle import shuffle
 from tokenmill.errors import InputError
 from tokenmill.recipe.schema import Recipe
@@ -106,6 +105,8 @@ def build_splits(
     masks = MaskTally.of(streams.values()) if MASK in options.schema.token_columns else None
     cut_end = None
     if recipe.pack:
+        from tokenmill.dataset.writer.packing import Packer
+
         packer = Packer.of(options, recipe.pack)
         for key, stream in streams.items():
             name = f"{dataset}.{key.name}.packed"

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from tokenmill.errors import UsageError, reading
 from tokenmill.storage.decoding import read_utf8, to_utf8
-from tokenmill.tokenizer.files import bare_files, hf_reader, model_folder
+from tokenmill.tokenizer.files import bare_files, hf_reader
 from tokenmill.tokenizer.files.bare_files import MERGES_FILE, VOCAB_FILE, LoadOverrides
-from tokenmill.tokenizer.files.hf_classes import CLASSES
 from tokenmill.tokenizer.files.hf_config import (
     FolderConfig,
     Settings,
@@ -17,7 +16,6 @@ from tokenmill.tokenizer.files.hf_config import (
 )
 from tokenmill.tokenizer.files.hf_reader import TOKENIZER_FILE
 from tokenmill.tokenizer.files.locate import DATASET_SUBFOLDER, USUAL_FILES, WORD_PIECES_FILE
-from tokenmill.tokenizer.files.sentencepiece_reader import read_sentencepiece
 from tokenmill.tokenizer.spec import TokenizerSpec
 
 _HEAD_BYTES = 1 << 16
@@ -59,6 +57,10 @@ def read_spec(
         return gguf_reader.read(path)
     needs_class = as_folder or kind in ("pair", "word-pieces")
     config = read_config(path.parent, needs_class) if has_config else FolderConfig()
+    if kind == TOKENIZER_FILE and not as_folder:
+        return hf_reader.read(path, config.settings | _unset_defaults(config))
+    from tokenmill.tokenizer.files import model_folder, sentencepiece_reader
+
     match kind:
         case "pair":
             return model_folder.read_vocab_and_merges(path.parent, overrides, config)
@@ -75,12 +77,18 @@ def read_spec(
         case "sentencepiece" if as_folder:
             return model_folder.read_sentencepiece(path, config)
         case "sentencepiece":
-            return read_sentencepiece(path, config.settings)
-    if as_folder:
-        return model_folder.read_tokenizer_json(path, config)
-    known = CLASSES.get(config.class_name or "")
-    missing = {k: v for k, v in known.defaults.items() if k not in config.settings} if known else {}
-    return hf_reader.read(path, config.settings | missing)
+            return sentencepiece_reader.read_sentencepiece(path, config.settings)
+    return model_folder.read_tokenizer_json(path, config)
+
+
+def _unset_defaults(config: FolderConfig) -> Settings:
+    """Return the defaults of the config's class, for the settings that the config leaves out."""
+    if not config.class_name:
+        return {}
+    from tokenmill.tokenizer.files.hf_classes import CLASSES
+
+    known = CLASSES.get(config.class_name)
+    return {k: v for k, v in known.defaults.items() if k not in config.settings} if known else {}
 
 
 def _recognize(path: Path) -> str:
