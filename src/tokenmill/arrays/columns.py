@@ -5,7 +5,7 @@ there are.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tokenmill import _native
 from tokenmill.arrays.spans import Mask, Offsets, Rows, Spans, offsets_of
 from tokenmill.arrays.tokens import Ids, TokenArrays
+from tokenmill.frozen import frozen
 
 IDS = "ids"  # the token column that is always there
 MASK = "mask"  # the token column of conversations: 1 where a token is trained
@@ -36,7 +37,7 @@ def _take(column: Any, rows: Rows) -> Any:
     return column.take(rows)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class EncodedDocuments:
     """Documents as tokens. Document i has the tokens from `offsets[i]` to `offsets[i + 1]`."""
 

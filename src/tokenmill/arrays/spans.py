@@ -1,13 +1,13 @@
 """Many texts in one buffer: the form in which text crosses into the native core."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tokenmill import _native
+from tokenmill.frozen import frozen
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,7 +31,7 @@ def character_starts(utf8: Bytes) -> Offsets:
     return np.flatnonzero(np.append(utf8 & 0xC0 != 0x80, True))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Spans:
     """Many texts in one buffer.
 

@@ -1,6 +1,5 @@
 """The texts of many documents, in one column for each language."""
 
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Self
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Offsets, Rows, Spans, offsets_of
+from tokenmill.frozen import frozen
 
 # U+FFFF, which is not for text. It decides stored samples and splits, so it never changes.
 LANGUAGE_JOINT = "\uffff".encode()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Texts:
     """A text for each document and language. Only translation data has more than one language.
 

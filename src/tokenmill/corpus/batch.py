@@ -1,7 +1,7 @@
 """Documents on their way to be counted or encoded."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Self
 
@@ -11,6 +11,7 @@ from tokenmill.arrays.columns import Columns, EncodedDocuments, take
 from tokenmill.arrays.spans import Offsets, Rows, Spans, offsets_of
 from tokenmill.arrays.texts import Texts
 from tokenmill.corpus.resume import ResumePoint
+from tokenmill.frozen import frozen
 from tokenmill.text.cuts import Cutter
 
 TEXT = "text"  # the column that is always there
@@ -19,7 +20,7 @@ EXAMPLE = "example"  # as `EncodedDocuments`, once each example is a document of
 _PROBE_BYTES = 4096  # how far past the ideal place a safe cut is looked for
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Examples:
     """Encoded conversations. Number i has the examples from `bounds[i]` to `bounds[i + 1]`."""
 
@@ -39,7 +40,7 @@ class Examples:
         return Examples(offsets_of(counts[rows]), self.documents.take(is_taken.repeat(counts)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Batch:
     """Documents that passed the filters. The first and the last may be parts of longer ones."""
 

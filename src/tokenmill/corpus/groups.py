@@ -1,7 +1,6 @@
 """Dividing documents into named groups: by a field's value, by language, or by source."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 from unicodedata import normalize
 
@@ -15,6 +14,7 @@ from tokenmill.corpus.inputs.find import shown_input
 from tokenmill.corpus.readers.parallel import UNNAMED_PAIR, languages_of_files
 from tokenmill.corpus.source import OpenSource, ParallelSource
 from tokenmill.errors import InputError
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.naming import short_names
 
 MAX_GROUPS = 1000
@@ -31,7 +31,7 @@ class GroupTexts(NamedTuple):
     translations: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Grouping:
     """The groups of a corpus: its documents' labels, or else their languages, or its sources."""
 

@@ -4,19 +4,20 @@ A worker finds its records' `Locations`, which count from the start of its read 
 `OriginCounter` then sees the tasks in order, and makes them count from the start of their files.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from tokenmill.arrays.spans import Offsets, Rows
 from tokenmill.corpus.records import Records
+from tokenmill.frozen import frozen
 
 ORIGIN = "origin"  # the column of `RecordOrigins`
 KEPT_FIELDS = "kept_fields"  # the column of --keep-field: a line of JSON for each document
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class RecordOrigins:
     """The file and the line or row of some documents."""
 

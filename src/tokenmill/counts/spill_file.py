@@ -4,7 +4,6 @@ A file holds a row for each word, of its count and where its bytes end, then all
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import BinaryIO, Self
 
 import numpy as np
@@ -12,13 +11,14 @@ import numpy as np
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
 from tokenmill.counts.table import CHUNK_BYTES, CHUNK_WORDS, CountsSize, CountsTable
+from tokenmill.frozen import frozen_value
 from tokenmill.storage.folders import Files
 from tokenmill.text.rules import TextRules
 
 _ROW = np.dtype([("count", "<u8"), ("end", "<i8")])
 
 
-@dataclass(frozen=True)
+@frozen_value
 class SpillFile:
     """The name and size of such a file. It is small, and can be sent to another process."""
 

@@ -1,7 +1,7 @@
 """How often each word occurs: all that a trainer needs to know about a corpus."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tokenmill import _native
 from tokenmill.arrays.spans import Offsets, Rows, Spans
 from tokenmill.errors import InputError, UsageError
+from tokenmill.frozen import frozen
 from tokenmill.text.rules import TextRules
 from tokenmill.text.spacing import WordSpace
 
@@ -40,7 +41,7 @@ class CountsSize(NamedTuple):
         return whole
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class CountsTable:
     """Distinct words with 64-bit counts, and the rules by which they were split."""
 

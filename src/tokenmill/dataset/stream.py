@@ -8,7 +8,7 @@ time can write to a file. Cutting a stream copies nothing.
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple, Self
 
@@ -20,6 +20,7 @@ from tokenmill import _native
 from tokenmill.arrays.columns import IDS
 from tokenmill.arrays.lazy import LazyArray, concatenated
 from tokenmill.arrays.spans import Offsets
+from tokenmill.frozen import frozen, frozen_value
 from tokenmill.storage.folders import Folder
 
 OFFSETS = "offsets"  # names the file that tells where documents end
@@ -30,7 +31,7 @@ STEP_BYTES = 1 << 23
 STEP_DOCUMENTS = 1 << 17
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Schema:
     """The columns of a stream, each with the type of one value."""
 
@@ -117,7 +118,7 @@ class _Cut(NamedTuple):
     is_inside_document: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class TokenStream:
     """A sequence of encoded documents, as a list of stretches of files."""
 

@@ -1,7 +1,6 @@
 """What the models that begin with characters share: the alphabet, word marks and byte fallback."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from tokenmill import _native
 from tokenmill.arrays.spans import Offsets, Spans, character_starts, offsets_of
 from tokenmill.counts.table import CountsTable
 from tokenmill.errors import InputError
+from tokenmill.frozen import frozen
 from tokenmill.models.model import Training, ids_among, settings_bytes
 from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.rules import NO_TOKEN, TextRules
@@ -104,7 +104,7 @@ def spells_all_bytes(tokens: Collection[str]) -> bool:
     )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Fallback:
     """A model's way to encode a character that has no token: as bytes, or as the unknown token."""
 

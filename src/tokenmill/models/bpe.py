@@ -1,12 +1,12 @@
 """Byte-level byte-pair encoding."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
+from tokenmill.frozen import frozen
 from tokenmill.models.byte_alphabet import BYTES_IN_ORDER, spell, unspell
 from tokenmill.models.memory_use import MERGING
 from tokenmill.models.merges import learn_merges, spell_out
@@ -21,7 +21,7 @@ from tokenmill.text.spacing import PLAIN
 _UTF8_BYTES = frozenset(range(0xF5)) - {0xC0, 0xC1}  # those that well-formed text can hold
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ByteBpe(NativeModel):
     """A BPE model whose smallest tokens are bytes, like GPT-2's."""
 

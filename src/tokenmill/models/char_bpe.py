@@ -1,12 +1,12 @@
 """Byte-pair encoding over characters, and its case without merges: the `char` model."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans, offsets_of
+from tokenmill.frozen import frozen
 from tokenmill.models.alphabet import (
     BYTE_TOKENS,
     Fallback,
@@ -24,7 +24,7 @@ from tokenmill.text.rules import TextRules
 from tokenmill.text.spacing import PLAIN
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class CharBpe(NativeModel):
     """A BPE model whose smallest tokens are characters, like SentencePiece's."""
 

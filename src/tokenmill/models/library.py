@@ -3,20 +3,20 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from tokenmill.errors import InputError, UsageError, damaged
+from tokenmill.frozen import frozen
 from tokenmill.models.model import Model
 from tokenmill.runtime.extras import optional_module
 
 UNKNOWN_TEXT = " \u2047 ".encode()  # what SentencePiece decodes its unknown piece as
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class LibraryModel(Model):
     """A tokenizer's file, which its own library runs on whole texts."""
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import compress, count
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from tokenmill import _native
 from tokenmill.arrays.spans import Spans
 from tokenmill.counts.table import CountsTable
 from tokenmill.errors import UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.progress import Progress
 from tokenmill.runtime.summary import Summary
@@ -82,7 +83,7 @@ class NativeModel(Model):
         """Return the bytes that each id stands for; none if it stands for its own spelling."""
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Language:
     """One language of parity-aware BPE."""
 
@@ -92,7 +93,7 @@ class Language:
     ratio: float  # its length for the same content, if there is no parallel text
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Training:
     """All that a trainer is given: the word counts, the options, and where to report."""
 

@@ -1,11 +1,12 @@
 """What a value of --model stands for: its trainer, its defaults and the options that it takes."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tokenmill.catalog import MODELS
 from tokenmill.counts.table import CountsTable
 from tokenmill.errors import UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.models.memory_use import MemoryRates
 from tokenmill.models.model import Model, NativeModel, Training, room_for_learning
@@ -54,7 +55,7 @@ def _check_character_model(recipe: Recipe, rules: TextRules) -> list[str]:
     return []
 
 
-@dataclass(frozen=True)
+@frozen_value
 class ModelType:
     """A value of --model. The defaults are those of a model like SentencePiece's."""
 

@@ -5,7 +5,7 @@ text keeps its ids if no new merge joins such a pair, and no new token is a char
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tokenmill.arrays.spans import Spans
 from tokenmill.counts.table import CountsTable
+from tokenmill.frozen import frozen
 from tokenmill.models.alphabet import character_counts
 from tokenmill.models.char_bpe import CharBpe
 from tokenmill.models.merge_tree import Bpe, pair_keys, segmenting
@@ -49,7 +50,7 @@ class Survey(NamedTuple):
         return cls(pairs, times / total, {each: n / total for each, n in characters.items()})
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Protection:
     """The pairs of old tokens that may not merge, and the characters that may not be added."""
 

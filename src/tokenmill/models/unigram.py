@@ -1,6 +1,5 @@
 """The Unigram model (Kudo, 2018), which spells a word with the likeliest sequence of pieces."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
+from tokenmill.frozen import frozen
 from tokenmill.models.alphabet import (
     BYTE_TOKENS,
     Fallback,
@@ -26,7 +26,7 @@ from tokenmill.text.rules import TextRules
 _NEVER_CHOSEN = -1000.0
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Unigram(NativeModel):
     """A vocabulary of pieces, each with a score: the logarithm of its probability."""
 

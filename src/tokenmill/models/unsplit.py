@@ -1,17 +1,18 @@
 """Words for the models that split no text, such as Llama 2's. The word cache needs some."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from tokenmill import _native
+from tokenmill.frozen import frozen_value
 from tokenmill.models.alphabet import token_texts
 from tokenmill.models.char_bpe import CharBpe
 from tokenmill.text.patterns import Pattern
 from tokenmill.text.rules import TextRules
 
 
-@dataclass(frozen=True)
+@frozen_value
 class _Cuts:
     """The table of a `PairSplitter`, in a form that can be compared and pickled."""
 

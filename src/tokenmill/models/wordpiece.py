@@ -1,11 +1,10 @@
 """WordPiece, and its case without inner pieces: the `word` model."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
+from tokenmill.frozen import frozen
 from tokenmill.models.alphabet import character_counts, choose_alphabet
 from tokenmill.models.memory_use import MERGING, MemoryRates
 from tokenmill.models.merge_tree import segmented_chunks
@@ -22,7 +21,7 @@ _NOTICEABLE = 0.001  # of the text
 _MORE_CHARACTERS = "For more characters, raise --vocab-size or --character-coverage"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class WordPiece(NativeModel):
     """A model that takes the longest piece from the left of a word, again and again."""
 

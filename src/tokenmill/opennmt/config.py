@@ -1,11 +1,12 @@
 """A build's options and corpora, and the checks that they fit together."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tokenmill.errors import InputError
+from tokenmill.frozen import frozen_value
 from tokenmill.opennmt.features import SEPARATOR
 from tokenmill.opennmt.options import CorpusOptions, Options
 
@@ -13,7 +14,7 @@ VALIDATION = "valid"  # the name of the corpus that is not counted
 _MAX_WORKERS = 1024
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Config:
     """All that a YAML file and the flags say, with each value in its option's type."""
 

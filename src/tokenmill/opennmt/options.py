@@ -4,14 +4,15 @@ An option's group names what reads it: the build, a transform, or several transf
 "ours" has the options that OpenNMT lacks.
 """
 
-# ruff: noqa: RUF009  # `option` returns a dataclass field
+# `option` returns a dataclass field
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any, Literal, NamedTuple
 
 from tokenmill.errors import UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.opennmt.features import SEPARATOR, Features
 from tokenmill.recipe.options import Option, between, option
 from tokenmill.recipe.quantities import parse_count
@@ -93,7 +94,7 @@ class SubwordOptions(NamedTuple):
         return None
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Options:
     """The options that apply to all corpora."""
 
@@ -224,7 +225,7 @@ class Options:
         return tuple(self.src_feats_defaults.split(SEPARATOR)) if self.src_feats_defaults else ()
 
 
-@dataclass(frozen=True)
+@frozen_value
 class CorpusOptions:
     """The options of one corpus: an entry of the `data:` block."""
 

@@ -4,11 +4,12 @@ import glob
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from tokenmill.errors import UsageError, reading, suggest
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.naming import split_name
 from tokenmill.recipe.options import Option, flag_of, options_of, suggest_option
 from tokenmill.recipe.schema import (
@@ -49,7 +50,7 @@ _SOURCE_KEYS = options_of(Recipe, (*SOURCE_GROUPS, "origins")) | {
 }
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Layer:
     """What one preset or recipe sets."""
 
@@ -92,7 +93,7 @@ def stored_recipe(values: Mapping[str, Any]) -> str:
     return json.dumps({"version": FORMAT_VERSION, **values}, indent=2) + "\n"
 
 
-@dataclass(frozen=True)
+@frozen_value
 class _Reader:
     """Checks the parsed content of one recipe."""
 

@@ -4,12 +4,13 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from datetime import date
 from functools import cache
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from tokenmill.errors import UsageError, suggest
+from tokenmill.frozen import frozen_value
 
 Value = TypeVar("Value")
 
@@ -51,7 +52,7 @@ def assignments(items: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Option:
     """One option: its name, type, default, check and help."""
 

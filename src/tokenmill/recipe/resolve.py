@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from tokenmill.catalog import MODELS
 from tokenmill.errors import UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.files import Layer, preset_path, read_recipe
 from tokenmill.recipe.functions import from_caller, named_function
 from tokenmill.recipe.options import Option, convert_all, flag_of, options_of
@@ -24,7 +25,7 @@ from tokenmill.recipe.schema import (
 _NO_VALIDATION = {"val_fraction": 0.0, "val_tokens": None, "val": ()}
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Resolved:
     """A job's options and inputs, and which layer they came from."""
 

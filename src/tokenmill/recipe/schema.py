@@ -7,11 +7,12 @@ The order of the fields is that of the keys in stored recipes, so it must not ch
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, field, fields
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from tokenmill.catalog import EXPORTS, LAYOUTS, MODELS, READERS
+from tokenmill.frozen import frozen, frozen_value
 from tokenmill.recipe.options import (
     ASSIGNMENTS,
     NO_DEFAULT,
@@ -176,10 +177,11 @@ def _table_size(default: int, entries: str) -> Any:
     return _count(default, "syllables", help, between(1, MAX_VOCAB_SIZE))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@frozen
 class ReadOptions:
     """The options that say how a source's inputs become documents."""
 
+    _: KW_ONLY
     text_field: tuple[str, ...] = option(
         ("text",),
         "read",
@@ -397,7 +399,7 @@ class ReadOptions:
         return None if name == BY_INPUT else name
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Source:
     """A named set of inputs with read options of its own."""
 
@@ -418,10 +420,11 @@ class Source:
         return _plain(values)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@frozen
 class Recipe(ReadOptions):
     """Every option that can change the output. It is stored with the output."""
 
+    _: KW_ONLY
     vocab_size: int = _count(
         32768,
         "train",
@@ -905,10 +908,11 @@ def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@frozen
 class RunSettings:
     """The options that cannot change the output. They are never stored."""
 
+    _: KW_ONLY
     workers: int | None = option(
         None,
         "run",

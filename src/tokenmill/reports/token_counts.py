@@ -13,6 +13,7 @@ from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.scheduling.base import Assignment, Scheduler
 from tokenmill.dataset.lengths import TokenTally
 from tokenmill.dataset.writer.encode import DocumentEncoder, EncodedBatch
+from tokenmill.frozen import frozen
 
 
 @dataclass
@@ -57,7 +58,7 @@ class _Measured(NamedTuple):
     unknown_tokens: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class _CountTask:
     """Encodes one assignment just as for a data set, and keeps only the lengths."""
 

@@ -1,7 +1,6 @@
 """The memory that a job may use, and how much of it each part gets."""
 
-from dataclasses import dataclass
-
+from tokenmill.frozen import frozen_value
 from tokenmill.runtime.limits import available_memory
 
 MIN_BUDGET = 200 * 10**6
@@ -17,7 +16,7 @@ def default_budget(available: int) -> int:
     return max(available // 2, MIN_BUDGET)
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Memory:
     """A job's memory budget in bytes, and what follows from it."""
 

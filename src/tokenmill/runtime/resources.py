@@ -1,15 +1,16 @@
 """What a job may use on this machine."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from tokenmill.frozen import frozen
 from tokenmill.runtime.memory import Memory
 from tokenmill.runtime.progress import Progress
 from tokenmill.runtime.sizes import Sizes, default_sizes
 from tokenmill.runtime.workers import Workers
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Resources:
     """Threads, memory, temporary space and a progress display. None of them changes the output."""
 

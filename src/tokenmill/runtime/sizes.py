@@ -1,9 +1,9 @@
 """How finely work is divided. No output depends on these sizes."""
 
-from dataclasses import dataclass
+from tokenmill.frozen import frozen_value
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Sizes:
     """The sizes of a job's units of work. Tests shrink them, so that a little text makes many."""
 

@@ -3,8 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from tokenmill.frozen import frozen_value
 
-@dataclass(frozen=True)
+
+@frozen_value
 class Probe:
     """A text that came back from a round trip as it went in."""
 
@@ -14,7 +16,7 @@ class Probe:
     ids: list[int]
 
 
-@dataclass(frozen=True)
+@frozen_value
 class TableSize:
     """One vocabulary of the syllable model."""
 
@@ -23,7 +25,7 @@ class TableSize:
     coverage: float  # the fraction of occurrences that have an entry
 
 
-@dataclass(frozen=True)
+@frozen_value
 class LanguageShare:
     """What parity-aware BPE has given one language."""
 
@@ -32,7 +34,7 @@ class LanguageShare:
     parallel_tokens: int | None  # of its parallel text
 
 
-@dataclass(frozen=True)
+@frozen_value
 class ProtectedText:
     """What extending has done to the text of --protect."""
 

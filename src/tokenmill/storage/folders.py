@@ -7,7 +7,6 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
@@ -16,6 +15,7 @@ import numpy as np
 
 from tokenmill.arrays.lazy import Array, LazyArray
 from tokenmill.errors import InputError, OutputError
+from tokenmill.frozen import frozen_value
 from tokenmill.runtime.mapping import map_file
 from tokenmill.runtime.system import sync
 from tokenmill.storage.urls import is_url, without_login
@@ -113,7 +113,7 @@ class Folder(Files):
         )
 
 
-@dataclass(frozen=True)
+@frozen_value
 class LocalFolder(Folder):
     """A folder on a disk."""
 
@@ -212,7 +212,7 @@ class LocalFolder(Folder):
         return pages[header:].view(item.base).reshape(length, *item.shape)
 
 
-@dataclass(frozen=True)
+@frozen_value
 class UrlFolder(Folder):
     """A folder at a URL. Every request is retried through transient errors."""
 

@@ -2,20 +2,20 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Offsets, Spans
+from tokenmill.frozen import frozen_value
 
 _MAX_CHARACTER_BYTES = 4
 _JOINERS = "\u200c\u200d"
 _SEPARATOR_CONTROLS = "\x1c\x1d\x1e\x1f"  # whitespace to Python, but not to tokenizers
 
 
-@dataclass(frozen=True)
+@frozen_value
 class AddedToken:
     """A token that is matched in the text as a whole, with the flags of tokenizer.json.
 
@@ -30,7 +30,7 @@ class AddedToken:
     rstrip: bool = False  # it swallows the whitespace after it
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Finds:
     """The matches of some spellings in some texts, in order. Each array has an entry per match."""
 

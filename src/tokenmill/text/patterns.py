@@ -1,19 +1,20 @@
 """The named pre-tokenizers: each one's regex, and the settings by which the core imitates it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any, get_args
 
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.errors import UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.schema import PatternName
 from tokenmill.text.characters import class_table
 from tokenmill.text.regex import regex_splitter
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Scanner:
     """The settings of the core's scanner for GPT-style patterns. See native/split/pattern.h."""
 
@@ -35,7 +36,7 @@ class Scanner:
         return _native.PatternSplitter(**settings, han=han)
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Pattern:
     """A pre-tokenizer, which splits text into words. With no regex, each text is one word."""
 

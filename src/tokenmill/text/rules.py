@@ -1,7 +1,7 @@
 """The rules by which text becomes words. Counting and encoding follow the same ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +11,7 @@ from tokenmill import _native
 from tokenmill.arrays.spans import Mask, Offsets, Spans
 from tokenmill.catalog import MODELS
 from tokenmill.errors import UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.schema import Recipe
 from tokenmill.text.added_tokens import AddedToken, Finder, apply_flags, outside_of
 from tokenmill.text.normalizers import has_charsmap, normalize, normalizers_of, rewriter
@@ -27,7 +28,7 @@ from tokenmill.text.spacing import DROPPED, MARKED, MARKED_WORDS, PLAIN, Marking
 NO_TOKEN = -1
 
 
-@dataclass(frozen=True)
+@frozen_value
 class PreparedText:
     """The normalized text between the added tokens of some documents, ready to be pre-tokenized."""
 
@@ -37,7 +38,7 @@ class PreparedText:
     as_text: Spans | None = None  # where no added token is matched, while the buffer is the same
 
 
-@dataclass(frozen=True)
+@frozen_value
 class TextRules:
     """A tokenizer's way from text to words.
 

@@ -1,7 +1,9 @@
 """What becomes of the spaces between words. Internally, a word mark is a plain space."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
+
+from tokenmill.frozen import frozen_value
 
 
 class Prefix(IntEnum):
@@ -23,7 +25,7 @@ class WordSpace(IntEnum):
     DROP_IF_ALONE = 2
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Marking:
     """SentencePiece's way to turn spaces into word marks, in a text that no pre-tokenizer splits.
 
@@ -44,7 +46,7 @@ class Marking:
         return Spacing("UNSPLIT", marking=self)
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Spacing:
     """A tokenizer's way of treating the spaces between words."""
 

@@ -1,6 +1,5 @@
 """Filling the inputs of a batch up to one length."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,12 +8,13 @@ from numpy.typing import NDArray
 from tokenmill.arrays.spans import Offsets
 from tokenmill.arrays.tokens import TokenArrays
 from tokenmill.errors import UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.tokenizer.templates import Side, check_length
 
 PaddingStrategy = Literal[True, "longest", "max_length"]
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Padding:
     """The token that fills rows, on which side, and up to what length."""
 

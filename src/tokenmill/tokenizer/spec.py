@@ -1,7 +1,7 @@
 """A tokenizer as plain data: what file formats read and write."""
 
 import hashlib
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, field
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -10,11 +10,12 @@ import msgspec
 import numpy as np
 
 from tokenmill.arrays.spans import Spans
+from tokenmill.frozen import frozen
 from tokenmill.models.model import Model, NativeModel, ids_among
 from tokenmill.text.rules import TextRules
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class TokenizerSpec:
     """A tokenizer's rules for text, its model, and the settings that are saved with them."""
 

@@ -1,6 +1,5 @@
 """Putting texts into a model's input: the special tokens around them, pairs, and truncation."""
 
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -8,6 +7,7 @@ import numpy as np
 
 from tokenmill.arrays.spans import Offsets, offsets_of
 from tokenmill.errors import InputError, UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.tokenizer.files.hf_components import Component, steps_of
 from tokenmill.tokenizer.files.hf_reader import TOKENIZER_FILE
 from tokenmill.tokenizer.files.template import TEXT, post_processor
@@ -138,7 +138,7 @@ class Arrangement(NamedTuple):
     type_ids: Offsets
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Framing:
     """A template, and how texts are cut to fit into it."""
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from tokenmill.counts.counter import PartialCounts, SpillingCounter, add_chunks,
 from tokenmill.counts.stored import StoredTable
 from tokenmill.counts.table import CountsTable
 from tokenmill.errors import InputError
+from tokenmill.frozen import frozen
 from tokenmill.recipe.naming import named_paths
 from tokenmill.recipe.schema import Recipe, Source
 from tokenmill.runtime.resources import Resources
@@ -111,7 +111,7 @@ def count_corpus(
     return Counted(table, text_sample, vocab_fractions)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class CountTask:
     """Counts the words of one assignment."""
 

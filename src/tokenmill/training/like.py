@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 
 from tokenmill.errors import InputError, OutputError, UsageError
+from tokenmill.frozen import frozen
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.char_bpe import CharBpe
 from tokenmill.models.library import LibraryModel
@@ -51,7 +52,7 @@ _OUTDATED_KEYS = (LISTED_TOKENS, "vocab_size", "name_or_path")
 _OUTDATED_ENDINGS = ("_file", "_id", "_token_ids")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Style:
     """All of a tokenizer but its vocabulary, and the recipe that learns a new one for it."""
 

@@ -6,13 +6,14 @@ thread or machine. The ordered half decides what depends on earlier records, on 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from tokenmill.arrays.columns import EncodedDocuments
 from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.records import Records
 from tokenmill.corpus.stats import ReadStats
+from tokenmill.frozen import frozen
 from tokenmill.recipe.schema import ReadOptions
 from tokenmill.runtime.resources import Resources
 from tokenmill.text.rules import TextRules
@@ -34,7 +35,7 @@ class TokenLimit(NamedTuple):
     encode: Callable[[Batch], tuple[EncodedDocuments, ...]]  # one result for each language
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class FilterContext:
     """What a filter is made from, for one source."""
 
@@ -60,7 +61,7 @@ class FilterContext:
         return is_limited or self.token_limit is not None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class ReadPass:
     """What the ordered filters of all sources have in common, in one pass over a corpus."""
 

@@ -4,7 +4,6 @@ That is a filter's job, since only their tokens tell whether a conversation can 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from tokenmill.corpus.filters.validity import SPELLINGS
 from tokenmill.corpus.records import SKIP_REMEDY, RecordError, Records
 from tokenmill.corpus.stats import DROPPED, ReadStats
 from tokenmill.errors import InputError
+from tokenmill.frozen import frozen
 from tokenmill.runtime import interpreters
 
 TOO_LONG = "over --max-length"
@@ -29,7 +29,7 @@ _EVENTS, _EVENT_OWNERS = "chat events", "chat event owners"
 _EXAMPLE_COUNTS = "examples"  # of each record
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class ChatEncoding:
     """How a job turns conversations into tokens."""
 

@@ -1,6 +1,5 @@
 """The phrases of an evaluation set, in the form in which the core looks for them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from tokenmill import _native
 from tokenmill.arrays.spans import Offsets, Spans
 from tokenmill.corpus.filters.folding import folding
 from tokenmill.corpus.records import Location
+from tokenmill.frozen import frozen
 
 PHRASE_WORDS = 13
 MIN_PHRASE_WORDS = 8  # a text that has fewer than PHRASE_WORDS is one phrase, down to this
@@ -25,7 +25,7 @@ class TextGroup(NamedTuple):
     field: str | None  # None in plain text
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class PhraseTable:
     """Each distinct phrase of some texts has a slot. The arrays are native/filter/phrases.h's."""
 

@@ -22,6 +22,7 @@ from tokenmill.corpus.inputs.splits import (
     list_choices,
 )
 from tokenmill.errors import InputError, UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.schema import ReadOptions
 from tokenmill.storage.decoding import to_utf8
 from tokenmill.storage.files import InputFile, Membership, printable_path
@@ -61,7 +62,7 @@ class Choice:
         return InputFile(name, store, size, named, version, self.chosen[path])
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Dataset:
     """A folder, repository or archive that may be laid out in subsets and splits."""
 

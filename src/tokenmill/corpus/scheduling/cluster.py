@@ -11,7 +11,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby, islice, tee
 from pathlib import Path
@@ -42,6 +42,7 @@ from tokenmill.corpus.scheduling.metadata import RecordMetadata
 from tokenmill.corpus.scheduling.partitions import PackedMask, Partition, partitions_of
 from tokenmill.corpus.source import FileSource, OpenSource
 from tokenmill.errors import InputError, UsageError
+from tokenmill.frozen import frozen_value
 from tokenmill.runtime.cluster import Cluster
 from tokenmill.runtime.memory import Memory, default_budget
 from tokenmill.runtime.resources import Resources
@@ -240,7 +241,7 @@ class _OnePartition(Assignment):
         pass
 
 
-@dataclass(frozen=True)
+@frozen_value
 class _PartitionWorker(Generic[Result]):
     """What the workers are sent, once."""
 

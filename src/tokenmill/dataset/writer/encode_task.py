@@ -1,7 +1,6 @@
 """Encoding one corpus into streams, on threads or on a cluster, with checkpoints."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from tokenmill.dataset.writer.encode import DocumentEncoder, EncodedBatch
 from tokenmill.dataset.writer.encoded_streams import EncodedStreams
 from tokenmill.dataset.writer.origin_tables import OriginTable, TableWriter
 from tokenmill.dataset.writer.volumes import VolumePlan
+from tokenmill.frozen import frozen
 from tokenmill.runtime.backlog import Backlog
 from tokenmill.runtime.system import release_free_memory
 from tokenmill.storage.folders import Folder
@@ -35,7 +35,7 @@ class _Mark(NamedTuple):
     tables: list[OriginTable]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class EncodeTask:
     """Encodes one assignment into files of its own. The same one always gives the same files."""
 

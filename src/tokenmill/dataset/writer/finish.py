@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -19,11 +19,12 @@ from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.dataset.writer.origins import JoinedOrigins
 from tokenmill.dataset.writer.shards import ShardTask
 from tokenmill.dataset.writer.splits import SplitKey, Splits
+from tokenmill.frozen import frozen
 from tokenmill.storage.folders import LocalFolder
 from tokenmill.tokenizer.files.locate import DATASET_SUBFOLDER
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Provenance:
     """Where a data set's documents came from, as its manifest records it."""
 

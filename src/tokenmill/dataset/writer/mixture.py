@@ -6,7 +6,6 @@ first. Only then are the others sampled, repeated and interleaved.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from tokenmill.dataset.writer.shuffle import shuffle
 from tokenmill.dataset.writer.splits import SPLITS, Languages, Splits, streams_of
 from tokenmill.dataset.writer.weights import plan_draws, shares_of
 from tokenmill.errors import InputError
+from tokenmill.frozen import frozen
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import Executor
 from tokenmill.storage.folders import Folder
@@ -39,7 +39,7 @@ class Mixture(NamedTuple):
     warnings: list[str]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Mixer:
     """Works on the sources of a recipe."""
 

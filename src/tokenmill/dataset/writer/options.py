@@ -1,7 +1,6 @@
 """What decides a data set's bytes besides its documents, and the checks before the work."""
 
 from collections.abc import Collection, Container
-from dataclasses import dataclass
 from functools import cached_property
 
 from tokenmill.arrays.columns import IDS
@@ -12,12 +11,13 @@ from tokenmill.dataset.stream import KEYS, OFFSETS, ORIGINS, Schema
 from tokenmill.dataset.writer.columns import ExtraColumn
 from tokenmill.dataset.writer.origin_tables import column_type
 from tokenmill.errors import UsageError, suggest
+from tokenmill.frozen import frozen
 from tokenmill.recipe.schema import Recipe, is_plain_name
 from tokenmill.tokenizer.files.locate import DATASET_SUBFOLDER
 from tokenmill.tokenizer.tokenizer import Tokenizer, spec_of
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class WriteOptions:
     """A final recipe with its tokenizer, and all that follows from the two."""
 

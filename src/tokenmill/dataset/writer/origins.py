@@ -4,7 +4,6 @@ The origins come from the tables of a job's assignments, or from finished data s
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,6 +30,7 @@ from tokenmill.dataset.stream import ORIGINS, STEP_BYTES, TokenStream, bytes_of
 from tokenmill.dataset.writer.origin_tables import OriginTable, column_type
 from tokenmill.dataset.writer.shards import write_hashed
 from tokenmill.errors import InputError, reading
+from tokenmill.frozen import frozen
 from tokenmill.storage.folders import Folder
 
 _NO_TABLE = 2**64 - 1  # the key in a record whose origin is not known
@@ -46,7 +46,7 @@ class TableFiles(NamedTuple):
     source_name: str = ""  # for those of its files that belong to no named source
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class JoinedOrigins:
     """All that the column `ORIGINS` of some streams points to."""
 

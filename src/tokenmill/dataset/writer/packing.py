@@ -4,7 +4,7 @@ A piece is a document, or a part of one that is longer than a row.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -20,6 +20,7 @@ from tokenmill.dataset.stream import STEP_DOCUMENTS, Segment, TokenStream
 from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.dataset.writer.rearrange import Pieces, rearrange
 from tokenmill.dataset.writer.shuffle import shuffle
+from tokenmill.frozen import frozen
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import Executor
 from tokenmill.tokenizer.tokenizer import engine_of
@@ -44,7 +45,7 @@ class _Part(NamedTuple):
     first_key: int | None  # the number of its first row's random key, if it shuffles its rows
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Packer:
     """Packs documents into rows of one length."""
 

@@ -4,7 +4,6 @@ A document is copied as three pieces: what comes before its text's tokens, those
 after. A mark that it has keeps its values in the other columns, wherever it goes.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from tokenmill.dataset.manifest import Manifest
 from tokenmill.dataset.stream import OFFSET_TYPE, OFFSETS, STEP_DOCUMENTS, Segment, TokenStream
 from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.dataset.writer.rearrange import Pieces, copy_tokens
+from tokenmill.frozen import frozen
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import Executor
 from tokenmill.tokenizer.tokenizer import engine_of
@@ -107,7 +107,7 @@ def _store_marks(stream: TokenStream, name: str, options: WriteOptions) -> Segme
     return marks
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class _Reframer:
     old: Frame
     new: Frame

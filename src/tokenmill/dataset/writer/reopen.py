@@ -1,7 +1,7 @@
 """Finished data sets as streams again, so that the writer can make another data set of them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import product
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -29,6 +29,7 @@ from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.dataset.writer.reframe import reframe
 from tokenmill.dataset.writer.splits import split_keys
 from tokenmill.errors import reading
+from tokenmill.frozen import frozen
 from tokenmill.recipe.quantities import plural
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import CountingExecutor, Executor
@@ -77,7 +78,7 @@ class _BareIds(NamedTuple):
             return self.folder.items(name, self.item, start, stop, self.header_bytes)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class _LinkingFolder(Folder):
     """A work folder, in which some names stand for the ids of an input. That saves copying them."""
 

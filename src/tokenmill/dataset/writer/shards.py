@@ -1,7 +1,7 @@
 """Dividing each split into shards, and writing those in their layout."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -17,6 +17,7 @@ from tokenmill.dataset.writer.checkpoint import Checkpoint, RenamedIds, WrittenS
 from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.dataset.writer.splits import SplitKey, Splits
 from tokenmill.dataset.writer.volumes import VolumeHash, VolumePlan
+from tokenmill.frozen import frozen
 from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.sizes import Sizes
 from tokenmill.runtime.system import sync, write_back
@@ -25,7 +26,7 @@ from tokenmill.storage.folders import Folder, LocalFolder
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class ShardTask:
     """Writes one shard and the files beside it, on any thread or machine."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 
 from tokenmill.arrays.tokens import Ids
 from tokenmill.errors import InputError, UsageError
+from tokenmill.frozen import frozen
 from tokenmill.models.model import Model
 from tokenmill.models.syllables.analyser import Analyser
 from tokenmill.models.syllables.keys import PAD, UNKNOWN, TokenType, read_key
@@ -71,7 +71,7 @@ def entries_of(key: str) -> tuple[TokenType, tuple[str, ...]]:
     return token_type, (key, ONSET_OF_TYPE[token_type], "", "")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Syllables(Model):
     """A model whose tokens are rows of features, with a table for each of the first four."""
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +11,12 @@ from tokenmill.arrays.spans import Offsets, Spans
 from tokenmill.arrays.tokens import Ids, TokenArrays
 from tokenmill.catalog import ENGINES
 from tokenmill.errors import InputError, UsageError
+from tokenmill.frozen import frozen
 from tokenmill.text.rules import NO_TOKEN, PreparedText
 from tokenmill.tokenizer.spec import TokenizerSpec
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class EncodeRequest:
     """Documents to encode, and how."""
 

@@ -1,7 +1,7 @@
 """Tokenizer files that hold less than tokenizer.json. The rest is assumed, or given by the user."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from tokenmill.errors import InputError, reading
+from tokenmill.frozen import frozen_value
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.byte_alphabet import spell, unspell
 from tokenmill.models.merges import spell_out
@@ -30,7 +31,7 @@ _MAX_MISSING_BYTES = 32  # a vocabulary that lacks more is not byte-level
 _MAX_LOST_MERGES = 0.01  # for each merge, since a vocabulary may have had a few words added
 
 
-@dataclass(frozen=True)
+@frozen_value
 class LoadOverrides:
     """What the user says about a file that does not say it itself."""
 

@@ -6,11 +6,12 @@ and the pre-tokenizer itself, from its settings, and has defaults for the roles.
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from tokenmill.errors import InputError, TokenmillWarning
+from tokenmill.frozen import frozen_value
 from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.recipe.schema import END_OF_TEXT
 from tokenmill.text.normalizers import WORD_MARK
@@ -43,7 +44,7 @@ _PLAIN_BPE = {
 }
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Parts:
     """What a class puts around a vocabulary."""
 
@@ -57,7 +58,7 @@ def _no_extras(settings: Settings) -> list[str]:
     return []
 
 
-@dataclass(frozen=True)
+@frozen_value
 class TokenizerClass:
     """What one of transformers' classes does with a model's files."""
 

@@ -6,7 +6,7 @@ The files overrule each other as they do in transformers 5.
 import json
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from tokenmill.errors import InputError
+from tokenmill.frozen import frozen_value
 from tokenmill.storage.decoding import read_utf8
 from tokenmill.text.added_tokens import AddedToken
 
@@ -48,7 +49,7 @@ _OLDER_EXTRAS = "additional_special_tokens"
 _LFS_POINTER = b"version https://git-lfs."
 
 
-@dataclass(frozen=True)
+@frozen_value
 class FolderConfig:
     """All that the files beside a vocabulary say about its tokenizer."""
 

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
+from tokenmill.frozen import frozen_value
 from tokenmill.recipe.schema import END_OF_TEXT
 
 
-@dataclass(frozen=True)
+@frozen_value
 class Maker:
     """What a rank file's maker uses it with."""
 

@@ -1,6 +1,5 @@
 """The fields of a SentencePiece .model file, which is a protocol buffer."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
+from tokenmill.frozen import frozen_value
 
 # The types of pieces. GGUF uses the same numbers.
 NORMAL = 1
@@ -29,7 +29,7 @@ _FIXED_SIZES = {1: 8, 5: 4}
 _ROLE_FIELDS = {"bos": (46, b"<s>"), "eos": (47, b"</s>"), "pad": (48, b"<pad>")}
 
 
-@dataclass(frozen=True)
+@frozen_value
 class ModelProto:
     """What a .model file says about encoding and decoding, under the names of its fields."""
 
