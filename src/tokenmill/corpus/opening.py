@@ -17,8 +17,8 @@ from tokenmill.corpus.readers.fields import MissingColumnError
 from tokenmill.corpus.readers.in_memory import is_table
 from tokenmill.corpus.readers.parallel import language_names, languages_of_files
 from tokenmill.corpus.readers.tmx import TRANSLATION, TmxReader
-from tokenmill.corpus.records import Records, SkippedFile
-from tokenmill.corpus.source import FileSource, OpenSource, ParallelSource, pairs_of, plan_tasks
+from tokenmill.corpus.records import Records, SkippedFile, tasks_of
+from tokenmill.corpus.source import FileSource, OpenSource, ParallelSource, pairs_of, plans_of
 from tokenmill.errors import InputError, UsageError
 from tokenmill.recipe.schema import ReadOptions, Recipe, Source
 from tokenmill.runtime.resources import Resources
@@ -200,7 +200,7 @@ def _field_names(
         return ()
     options = replace(request.options, text_field=("\0",), aligned=False)
     try:
-        with closing(plan_tasks(replace(request, options=options), files, texts)) as tasks:
+        with closing(tasks_of(plans_of(replace(request, options=options), files, texts))) as tasks:
             for task in tasks:
                 for item in task.read():
                     if isinstance(item, Records) and len(item.texts):

@@ -1,7 +1,7 @@
 """What readers produce, and how what they cannot read is reported."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain
@@ -253,3 +253,20 @@ class ReadTask(NamedTuple):
         """Return the same task as the first of these files, so that it tells how they are read."""
         read = self.read
         return self._replace(read=lambda: chain([files], read()))
+
+
+# Is told the size of each read of a file before it is made, and waits if there is no room for it.
+Pace = Callable[[int], None]
+
+
+class Plan(NamedTuple):
+    """Files whose read tasks can be planned apart from those of all others."""
+
+    tasks: Callable[[Pace | None], Generator[ReadTask]]
+    stored_bytes: int | None = None  # None if they must not be opened before their turn
+
+
+def tasks_of(plans: Iterable[Plan]) -> Generator[ReadTask]:
+    """Yield the read tasks of one plan after another."""
+    for plan in plans:
+        yield from plan.tasks(None)

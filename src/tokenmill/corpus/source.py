@@ -1,9 +1,10 @@
 """One source of a corpus: where its records come from, and the filters that they go through."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -14,11 +15,19 @@ from tokenmill.corpus.batch import TEXT, Batch
 from tokenmill.corpus.filters.base import FilterContext, TokenLimit
 from tokenmill.corpus.filters.chain import FilterChain
 from tokenmill.corpus.inputs.formats import Formats
-from tokenmill.corpus.inputs.planner import Planner
+from tokenmill.corpus.inputs.planner import Planner, size_if_rereadable
 from tokenmill.corpus.readers.base import ReadRequest
 from tokenmill.corpus.readers.in_memory import memory_tasks
 from tokenmill.corpus.readers.parallel import parallel_tasks
-from tokenmill.corpus.records import OpenedFiles, ReadTask, Records, SkippedFile
+from tokenmill.corpus.records import (
+    OpenedFiles,
+    Pace,
+    Plan,
+    ReadTask,
+    Records,
+    SkippedFile,
+    tasks_of,
+)
 from tokenmill.storage.files import InputFile
 from tokenmill.text.cuts import Cutter
 
@@ -109,10 +118,14 @@ class OpenSource(ABC):
         return not (self._whole_documents or self.filters.needs_whole_documents)
 
     @abstractmethod
-    def tasks(
+    def plans(
         self, bytes_wanted: BytesWanted, first_file: int = 0, may_cut: bool = True
-    ) -> Generator[ReadTask]:
-        """Plan the read tasks from one file on. Without `may_cut`, documents stay whole."""
+    ) -> Iterator[Plan]:
+        """Divide the source from one file on. Without `may_cut`, documents stay whole."""
+
+    def tasks(self, bytes_wanted: BytesWanted, may_cut: bool = True) -> Generator[ReadTask]:
+        """Plan all read tasks on this thread, each when it is asked for."""
+        return tasks_of(self.plans(bytes_wanted, may_cut=may_cut))
 
     def batches(self, records: Records) -> Iterable[Batch]:
         """Turn the records that were kept into batches."""
@@ -136,11 +149,11 @@ class FileSource(OpenSource):
     texts: object = None
     temp_dir: Path | None = None
 
-    def tasks(
+    def plans(
         self, bytes_wanted: BytesWanted, first_file: int = 0, may_cut: bool = True
-    ) -> Generator[ReadTask]:
+    ) -> Iterator[Plan]:
         """Choose a reader for each file, and let it plan the file's tasks."""
-        return plan_tasks(self._request(bytes_wanted, may_cut), self.files, self.texts, first_file)
+        return plans_of(self._request(bytes_wanted, may_cut), self.files, self.texts, first_file)
 
     def disguised_format(self) -> str | None:
         """Name the format of records that all files seem to be in, though named as plain text."""
@@ -159,13 +172,17 @@ class FileSource(OpenSource):
         )
 
 
-def plan_tasks(
+def plans_of(
     request: ReadRequest, files: Sequence[InputFile], texts: object, first_file: int = 0
-) -> Generator[ReadTask]:
-    """Plan the read tasks of files from one on, and then those of any texts."""
-    yield from Planner(request).tasks(files[first_file:], first=first_file)
-    if texts is not None:
+) -> Iterator[Plan]:
+    """Yield the plans of files from one on, and then that of any texts."""
+
+    def text_tasks(_: Pace | None) -> Generator[ReadTask]:
         yield from memory_tasks(texts, request)
+
+    yield from Planner(request).plans(files[first_file:], first_file)
+    if texts is not None:
+        yield Plan(text_tasks)
 
 
 class ParallelSource(OpenSource):
@@ -177,15 +194,19 @@ class ParallelSource(OpenSource):
         """Return the pairs."""
         return pairs_of(self.files)
 
-    def tasks(
+    def plans(
         self, bytes_wanted: BytesWanted, first_file: int = 0, may_cut: bool = True
-    ) -> Generator[ReadTask]:
+    ) -> Iterator[Plan]:
         """Read each pair's lines in step."""
         for first in range(first_file, len(self.files), 2):
-            pair = self.files[first : first + 2]
-            for task in parallel_tasks(pair, self.options.encoding, self.task_bytes):
-                opened = task.opening(_PARALLEL_PAIR) if task.first else task
-                yield opened._replace(file=first)
+            size = size_if_rereadable(self.files[first : first + 2])
+            yield Plan(partial(self._pair_tasks, first), size)
+
+    def _pair_tasks(self, first: int, pace: Pace | None) -> Generator[ReadTask]:
+        pair = self.files[first : first + 2]
+        for task in parallel_tasks(pair, self.options.encoding, self.task_bytes, pace):
+            opened = task.opening(_PARALLEL_PAIR) if task.first else task
+            yield opened._replace(file=first)
 
 
 def pairs_of(files: list[InputFile]) -> list[list[InputFile]]:

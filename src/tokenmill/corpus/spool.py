@@ -21,7 +21,7 @@ from tokenmill.arrays.texts import Texts
 from tokenmill.corpus.batch import TEXT, Batch
 from tokenmill.corpus.corpus import Corpus, FilteredResult, ReadSource
 from tokenmill.corpus.origins import RecordOrigins
-from tokenmill.corpus.records import Location, ReadTask, Records
+from tokenmill.corpus.records import Location, Plan, ReadTask, Records
 from tokenmill.corpus.resume import ResumePoint
 from tokenmill.corpus.source import BytesWanted, OpenSource
 from tokenmill.corpus.stats import ReadStats
@@ -102,9 +102,12 @@ class _SpooledSource(OpenSource):
         self._path = path
         self.size = path.stat().st_size if path.exists() else 0
 
-    def tasks(
+    def plans(
         self, bytes_wanted: BytesWanted, first_file: int = 0, may_cut: bool = True
-    ) -> Generator[ReadTask]:
+    ) -> Iterator[Plan]:
+        yield Plan(lambda _: self._tasks(may_cut))
+
+    def _tasks(self, may_cut: bool) -> Generator[ReadTask]:
         if not self.size:
             return
         with self._path.open("rb") as file:

@@ -64,6 +64,11 @@ class Memory:
         """
         return min((self.total - _RESERVED_BYTES) // 16, workers * _WAITING_BYTES)
 
+    @property
+    def waiting_text(self) -> int:
+        """How many bytes of text may be decompressed before their turn."""
+        return (self.total - _RESERVED_BYTES) // 8
+
     def chunk(self, workers: int) -> int:
         """Return the bytes of tokens that one task of a shuffle may read. It holds four copies."""
         return (self.total - _RESERVED_BYTES) // (6 * workers)

@@ -119,6 +119,17 @@ class Workers:
         """Have work done without waiting for it. It has to deal with its own errors."""
         self._threads.submit(work)
 
+    def spawn(self, work: Callable[[], object]) -> threading.Thread:
+        """Start a thread beside the workers, for work that waits. It is stopped as they are."""
+
+        def run() -> None:
+            self._enrol()
+            work()
+
+        thread = threading.Thread(target=run, name="tokenmill-beside", daemon=True)
+        thread.start()
+        return thread
+
     def map(
         self,
         work: Callable[[Item], Result],

@@ -11,7 +11,9 @@ from tokenmill.storage.files import Readable
 
 COMPRESSION_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
 _MAX_LAYERS = 4
-_READ_BYTES = 1 << 16
+# What is left of a read is copied at the end of each stream, and a file may have one per record.
+_SHORTEST_READ = 1 << 16
+_LONGEST_READ = 1 << 18
 
 
 def _open_gzip(stream: Any) -> Readable:
@@ -27,40 +29,50 @@ def _open_zstd(stream: Any) -> Readable:
         from backports import zstd
 
     # Files made with `zstd --long` need a larger window than is allowed by default.
-    return zstd.ZstdFile(stream, options={zstd.DecompressionParameter.window_log_max: 31})
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+    return _ConcatenatedStreams(stream, lambda: zstd.ZstdDecompressor(options=options), b"")
 
 
 class _ConcatenatedStreams:
-    """Compressed streams in a row. Python's own readers take a damaged later one for the end."""
+    """Compressed streams in a row, which `padding` may follow.
 
-    def __init__(self, stream: Readable, new_decompressor: Callable[[], Any]) -> None:
+    Python's own readers take a damaged later stream of xz or bzip2 for the end, and copy the text
+    once more under the GIL.
+    """
+
+    def __init__(
+        self, stream: Readable, new_decompressor: Callable[[], Any], padding: bytes = b"\0"
+    ) -> None:
         self._stream = stream
         self._new_decompressor = new_decompressor
+        self._padding = padding
         self._decompressor = new_decompressor()
+        self._read_bytes = _SHORTEST_READ
 
     def read(self, size: int, /) -> bytes:
-        """Decompress `size` bytes, or fewer at the end of the last stream."""
-        parts = []
-        while size:
+        """Decompress up to `size` bytes, and none at the end of the last stream."""
+        while True:
             compressed = b""
             if self._decompressor.eof:
                 compressed = self._start_of_next_stream()
                 if not compressed:
-                    break
+                    return b""
                 self._decompressor = self._new_decompressor()
             elif self._decompressor.needs_input:
-                compressed = self._stream.read(_READ_BYTES)
+                compressed = self._stream.read(self._read_bytes)
                 if not compressed:
                     raise EOFError("it ends too early")
-            parts.append(self._decompressor.decompress(compressed, size))
-            size -= len(parts[-1])
-        return b"".join(parts)
+                self._read_bytes = min(2 * self._read_bytes, _LONGEST_READ)
+            data: bytes = self._decompressor.decompress(compressed, size)
+            if data:
+                return data
 
     def _start_of_next_stream(self) -> bytes:
-        """Skip the padding that xz allows after a stream, and return what follows, if anything."""
-        data: bytes = self._decompressor.unused_data.lstrip(b"\0")
-        while not data and (more := self._stream.read(_READ_BYTES)):
-            data = more.lstrip(b"\0")
+        """Skip the padding after a stream, and return what follows, if anything."""
+        self._read_bytes = _SHORTEST_READ
+        data: bytes = self._decompressor.unused_data.lstrip(self._padding)
+        while not data and (more := self._stream.read(_SHORTEST_READ)):
+            data = more.lstrip(self._padding)
         return data
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tokenmill.corpus.inputs.compression import COMPRESSION_SUFFIXES, compression_of, decompress
 from tokenmill.corpus.inputs.peekable import PeekableStream
+from tokenmill.corpus.records import Pace
 from tokenmill.errors import InputError, reading
 from tokenmill.storage import decoding
 from tokenmill.storage.files import InputFile
@@ -51,10 +52,16 @@ class Content(ExitStack):
     """A file, opened one layer at a time and only as far as its reader needs.
 
     Each layer reads from the one below, so a reader may read from only one of them. `temp_dir` is
-    where `seekable` puts a copy.
+    where `seekable` puts a copy, and `pace` is told of the reads of `unpacked`.
     """
 
-    def __init__(self, file: InputFile, encoding: str | None, temp_dir: Path | None = None) -> None:
+    def __init__(
+        self,
+        file: InputFile,
+        encoding: str | None,
+        temp_dir: Path | None = None,
+        pace: Pace | None = None,
+    ) -> None:
         super().__init__()
         self.file = file
         self.name = file.name
@@ -63,22 +70,20 @@ class Content(ExitStack):
         self.details: list[str] = []
         self._encoding = encoding
         self._temp_dir = temp_dir
+        self._pace = pace
         self._reported_bytes = 0
 
     @cached_property
     def stored(self) -> PeekableStream:
         """The bytes as they are stored."""
         stream = self.enter_context(self.file.store.open())
+        # One long `read` of a pipe would not return for Ctrl-C until more data came.
         read_some = getattr(stream, "read1", stream.read)
 
         def read(size: int) -> bytes:
-            # One long `read` of a pipe would not return for Ctrl-C until more data came.
-            parts = []
             with reading(self.name):
-                while size and (part := read_some(size)):
-                    parts.append(part)
-                    size -= len(part)
-            return b"".join(parts)
+                data: bytes = read_some(size)
+            return data
 
         return PeekableStream(read)
 
@@ -87,7 +92,9 @@ class Content(ExitStack):
         """The bytes without their compression: `stored` itself if there is none."""
         if self.stored.head.startswith(_LFS_POINTERS):
             raise InputError(f"{self.name} is only a Git LFS pointer", "Run `git lfs pull`.")
-        return decompress(self.name, self.stored)
+        stream = decompress(self.name, self.stored)
+        stream.pace = self._pace
+        return stream
 
     @cached_property
     def text(self) -> PeekableStream:

@@ -1,7 +1,7 @@
 """Dividing files into read tasks: opening each file for its reader, and gathering small files."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -15,7 +15,7 @@ from tokenmill.corpus.inputs.members import MemberChooser
 from tokenmill.corpus.inputs.partition_columns import Columns, partition_columns, with_columns
 from tokenmill.corpus.readers.base import Reader, ReadRequest
 from tokenmill.corpus.readers.blocks import Block, BlockReader
-from tokenmill.corpus.records import ReadItem, ReadTask, Records, SkippedFile
+from tokenmill.corpus.records import Pace, Plan, ReadItem, ReadTask, Records, SkippedFile
 from tokenmill.errors import InputError
 from tokenmill.storage.files import InMemory, InputFile
 
@@ -45,23 +45,32 @@ class Planner:
         self._formats = Formats(request)
         self._task_bytes = self._formats.task_bytes
 
-    def tasks(self, files: Iterable[Found], depth: int = 0, first: int = 0) -> Iterator[ReadTask]:
-        """Yield the read tasks of the files, in order.
+    def plans(self, files: Iterable[InputFile], first: int = 0) -> Iterator[Plan]:
+        """Yield a plan for each large file, and for each run of small ones. This opens none.
 
-        `depth` counts the archives around the files, and `first` is the first file's number.
+        `first` is the first file's number.
         """
-        numbered = enumerate(files, first)
-        for are_small, run in groupby(numbered, lambda pair: self._is_small(pair[1])):
+        for are_small, run in groupby(enumerate(files, first), self._is_small):
+            for numbered in [list(run)] if are_small else ([pair] for pair in run):
+                size = size_if_rereadable([file for _, file in numbered])
+                yield Plan(partial(self._tasks, numbered, 0), size)
+
+    def _tasks(
+        self, files: Iterable[tuple[int, Found]], depth: int, pace: Pace | None
+    ) -> Generator[ReadTask]:
+        """Yield the read tasks of numbered files. `depth` counts the archives around them."""
+        for are_small, run in groupby(files, self._is_small):
             if are_small:
                 yield from self._small_file_tasks(run, depth)
                 continue
             for number, file in run:
                 assert isinstance(file, InputFile)
-                for task in self._file_tasks(file, depth):
+                for task in self._file_tasks(file, depth, pace):
                     yield task._replace(file=number)
 
-    def _is_small(self, file: Found) -> bool:
+    def _is_small(self, numbered: tuple[int, Found]) -> bool:
         """Tell whether a file can share a read task with its neighbours."""
+        _, file = numbered
         if isinstance(file, SkippedFile):
             return True
         if file.size is None or file.size >= self._task_bytes // 2:
@@ -92,18 +101,18 @@ class Planner:
         if group:
             yield ReadTask(partial(self._read_small_files, group, depth), size, file=first)
 
-    def _file_tasks(self, file: InputFile, depth: int) -> Iterator[ReadTask]:
+    def _file_tasks(self, file: InputFile, depth: int, pace: Pace | None) -> Iterator[ReadTask]:
         """Open one file, and let the reader of its format plan it."""
         formats = self._formats
         if records := (file.membership or IN_NO_SPLIT).records:
             options = replace(self._options, records=records)
             formats = Formats(replace(self._request, options=options))
-        with Content(file, self._options.encoding, self._temp_dir) as content:
+        with Content(file, self._options.encoding, self._temp_dir, pace) as content:
             if reader := formats.binary_reader(content):
                 yield from self._reader_tasks(formats, reader, content)
             elif list_members := archives.find_opener(content):
                 members = list_members(content, MemberChooser(file, self._options, self._filter))
-                yield from self._archive_tasks(content, members, depth)
+                yield from self._archive_tasks(content, members, depth, pace)
             elif isinstance(found := formats.text_reader(content), Reader):
                 yield from self._reader_tasks(formats, found, content)
             else:
@@ -124,7 +133,7 @@ class Planner:
         yield from tasks
 
     def _archive_tasks(
-        self, content: Content, members: archives.Members, depth: int
+        self, content: Content, members: archives.Members, depth: int, pace: Pace | None
     ) -> Iterator[ReadTask]:
         """Plan an archive's members, with progress measured in the archive's stored bytes."""
         if depth == _MAX_ARCHIVE_DEPTH:
@@ -139,7 +148,7 @@ class Planner:
                 unreported_bytes += stored_bytes
                 yield member
 
-        for task in self.tasks(files(), depth + 1):
+        for task in self._tasks(enumerate(files()), depth + 1, pace):
             yield task._replace(input_bytes=unreported_bytes + content.progress(), lazy=False)
             unreported_bytes = 0
 
@@ -169,7 +178,7 @@ class Planner:
         if isinstance(file, SkippedFile):
             return [file]
         copy = file._replace(store=InMemory(data), size=len(data))
-        return _read_at_once(self._file_tasks(copy, depth), 0 if depth else number)
+        return _read_at_once(self._file_tasks(copy, depth, None), 0 if depth else number)
 
     def _block_kind(self, file: Found, data: bytes) -> _BlockKind | None:
         """Return what a file has to share with others in a block, if it can be part of one."""
@@ -180,6 +189,13 @@ class Planner:
         if reader is None or warning or records:
             return None
         return reader, split, partition_columns(file.name, self._other_fields)
+
+
+def size_if_rereadable(files: Sequence[InputFile]) -> int | None:
+    """Add up the files' sizes, or return None if one can only be read once and without a pause."""
+    if all(file.store.seekable for file in files):
+        return sum(file.size or 0 for file in files)
+    return None
 
 
 def _read_with(read: Callable[[], Iterable[ReadItem]], columns: Columns) -> Iterator[ReadItem]:

@@ -13,11 +13,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tokenmill import _native
-from tokenmill.arrays.spans import Offsets, Spans, offsets_of
+from tokenmill.arrays.spans import Bytes, Offsets, Spans, offsets_of
 from tokenmill.corpus import records
 from tokenmill.corpus.inputs.content import Content, ReadRange
 from tokenmill.corpus.readers.base import Reader
-from tokenmill.corpus.readers.lines import LF, read_into
+from tokenmill.corpus.readers.buffer import TextBuffer
+from tokenmill.corpus.readers.lines import LF
 from tokenmill.corpus.records import Location, Locations, ReadTask, Records
 
 _PROBE_BYTES = 1 << 15
@@ -43,9 +44,10 @@ class Block:
     ends_inside: bool = False
 
     @classmethod
-    def of_file(cls, name: str, data: bytes, start: Cut, end: Cut) -> Self:
+    def of_file(cls, name: str, data: bytes | Bytes, start: Cut, end: Cut) -> Self:
         """Make the block of `data`, which lies between two cuts of a file."""
-        return cls(Spans.of([data]), [name], start.offset == 0, start.inside, end.inside)
+        files = Spans.between(np.frombuffer(data, np.uint8), np.array([0, len(data)], np.int64))
+        return cls(files, [name], start.offset == 0, start.inside, end.inside)
 
     @classmethod
     def of_files(cls, names: Sequence[str], contents: Sequence[bytes]) -> Self:
@@ -140,18 +142,12 @@ class BlockReader(Reader):
         return self._read_block(Block.of_file(name, read(begin.offset, end.offset), begin, end))
 
     def _stream_tasks(self, content: Content) -> Iterator[ReadTask]:
-        buffer = bytearray()  # the text from the last cut on
-
-        def read(start: int, stop: int) -> bytes:
-            read_into(buffer, content.text, stop - len(buffer))
-            return bytes(memoryview(buffer)[start:stop])
-
+        buffer = TextBuffer(content.text)
         begin = Cut(0)
         while True:
-            cut = self._next_cut(content.name, read, self.task_bytes)
-            end = cut or Cut(len(buffer))
-            block = Block.of_file(content.name, read(0, end.offset), begin, end)
-            del buffer[: end.offset]
+            cut = self._next_cut(content.name, buffer.read, self.task_bytes)
+            end = cut or Cut(buffer.size)
+            block = Block.of_file(content.name, buffer.cut(end.offset), begin, end)
             yield ReadTask(
                 partial(self._read_block, block),
                 content.progress(),

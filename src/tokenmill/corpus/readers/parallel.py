@@ -8,7 +8,7 @@ from tokenmill.arrays.spans import Spans
 from tokenmill.arrays.texts import Texts
 from tokenmill.corpus.inputs.content import Content, suffix_of
 from tokenmill.corpus.readers.lines import LineReader, lone_cr_warning, without_cr
-from tokenmill.corpus.records import Location, Locations, ReadTask, Records
+from tokenmill.corpus.records import Location, Locations, Pace, ReadTask, Records
 from tokenmill.errors import InputError
 from tokenmill.storage.files import InputFile
 
@@ -33,11 +33,14 @@ def languages_of_files(pairs: Sequence[Sequence[InputFile]]) -> tuple[str, ...]:
 
 
 def parallel_tasks(
-    pair: Sequence[InputFile], encoding: str | None, task_bytes: int
+    pair: Sequence[InputFile], encoding: str | None, task_bytes: int, pace: Pace | None
 ) -> Iterator[ReadTask]:
     """Plan the read tasks of two files that are read in step. They must have as many lines."""
     name = " and ".join(file.name for file in pair)
-    with Content(pair[0], encoding) as source, Content(pair[1], encoding) as target:
+    with (
+        Content(pair[0], encoding, pace=pace) as source,
+        Content(pair[1], encoding, pace=pace) as target,
+    ):
         sources = LineReader(source, task_bytes // 2)
         targets = LineReader(target, task_bytes // 2)
         warnings = (lone_cr_warning(each.name, each.text.head) for each in (source, target))

@@ -21,6 +21,7 @@ from tokenmill.corpus.scheduling.base import (
     Resumption,
     Scheduler,
 )
+from tokenmill.corpus.scheduling.lookahead import plan_ahead
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import LocalExecutor
 from tokenmill.storage.folders import Folder, LocalFolder
@@ -46,12 +47,16 @@ def _read_source(
 ) -> Generator[ReadResult]:
     """Yield the outputs of the read tasks. The payload tells whether one is its task's first."""
     source = corpus.sources[index]
-    prefetch = PrefetchBudget(budgets if source.is_remote else [])
+    prefetch = PrefetchBudget(budgets)
+    # Only a remote source's requests are made smaller and fewer to fit a budget.
+    worth_fetching = prefetch.bytes_wanted if source.is_remote else lambda: math.inf
+    plans = source.plans(worth_fetching, start.file)
+    tasks = plan_ahead(plans, corpus.resources, source.task_bytes, prefetch.bytes_wanted)
     surpluses: deque[int] = deque()  # of the tasks in flight, over the usual size
 
     def plan() -> Iterator[tuple[Position, ReadTask]]:
         position = None
-        for task in source.tasks(prefetch.bytes_wanted, start.file):
+        for task in tasks:
             if position is not None and task.file == position.file:
                 position = Position(task.file, position.task + 1)
             else:
@@ -62,7 +67,7 @@ def _read_source(
                 yield position, task
 
     def may_run_ahead() -> bool:
-        return prefetch.bytes_wanted() > 0 and sum(surpluses) <= corpus.resources.memory.read_ahead
+        return worth_fetching() > 0 and sum(surpluses) <= corpus.resources.memory.read_ahead
 
     def read(planned: tuple[Position, ReadTask]) -> tuple[ReadResult, Iterator[TaskOutput]]:
         position, task = planned
@@ -70,7 +75,7 @@ def _read_source(
         return ReadResult(position, task.input_bytes, [next(outputs)], True), outputs
 
     workers = corpus.resources.workers
-    with closing(workers.map(read, plan(), may_run_ahead)) as results:
+    with closing(tasks), closing(workers.map(read, plan(), may_run_ahead)) as results:
         for result, further_outputs in results:
             yield result
             for output in further_outputs:  # not made ahead, so that they do not pile up
@@ -92,7 +97,8 @@ class PrefetchBudget:
         if not self._budgets:
             return math.inf
         fraction_spent = max(
-            (budget.spent - before) / (budget.limit - before) for budget, before in self._budgets
+            (budget.spent - before) / max(1, budget.limit - before)
+            for budget, before in self._budgets
         )
         # The first records may not be typical, so the guess grows at most fourfold at a time.
         return self.done / max(fraction_spent, 1 / 4) - self.planned
