@@ -27,6 +27,7 @@ nanobind_add_module(_native NOMINSIZE
   native/split/pattern_splitter.cpp
   native/split/regex_splitter.cpp
   native/train/unigram_lattice.cpp
+  native/train/unigram_seeds.cpp
   native/count/word_counter.cpp
 )
 target_include_directories(_native PRIVATE native)

@@ -297,9 +297,10 @@ void tables(uint8_t choice, Text text) {
   DigestSet().add(halves);
   if (offsets.size() == 1) return;
   Ids characters(text.begin(), text.begin() + offsets.back());
-  UnigramLattice lattice(characters, offsets, std::vector<uint64_t>(offsets.size() - 1, 2), choice);
+  UnigramLattice lattice(characters, offsets, std::vector<uint64_t>(offsets.size() - 1, 2), choice,
+                         1 + choice % 2);
   std::vector<double> even(lattice.pieces().size(), 1.0 / lattice.pieces().size());
-  lattice.expect(even, 0, lattice.words(), 1024);
+  lattice.expect(even, 1024);
   lattice.alternatives(even);
 }
 

@@ -7,6 +7,7 @@
 #include "train/bpe_trainer.h"
 #include "train/parity_trainer.h"
 #include "train/unigram_lattice.h"
+#include "train/unigram_segments.h"
 
 namespace tokenmill {
 namespace {
@@ -40,6 +41,24 @@ void bind_token_counter(nb::module_& m) {
 }
 
 void bind_unigram(nb::module_& m) {
+  using Totals = nb::ndarray<uint64_t, nb::shape<kInvalid + 1>, nb::c_contig, nb::device::cpu>;
+  m.def("count_characters",
+        [](nb::handle spans, const Array<uint64_t>& counts, const Totals& totals) {
+          HeldSpans words(spans);
+          require(words.size() == counts.size(), "each word needs a count");
+          without_gil([&] { count_characters(words, view(counts), totals.data()); });
+        });
+  m.def("decode_words", [](nb::handle spans) {
+    HeldSpans words(spans);
+    auto [codes, offsets] = without_gil([&] { return decode_words(words); });
+    return nb::make_tuple(to_numpy(std::move(codes)), to_numpy(std::move(offsets)));
+  });
+  m.def("count_segments", [](nb::handle spans, const Array<uint64_t>& counts,
+                             const Array<uint8_t>& kinds, WordCounter& counter, size_t threads) {
+    HeldSpans words(spans);
+    require(words.size() == counts.size(), "each word needs a count");
+    without_gil([&] { count_segments(words, view(counts), view(kinds), counter, threads); });
+  });
   using Lattice = UnigramLattice;
   auto per_piece = [](const Lattice& self, const auto& array) {
     require(array.size() == self.pieces().size(), "each piece needs a value");
@@ -48,9 +67,10 @@ void bind_unigram(nb::module_& m) {
   nb::class_<Lattice>(m, "UnigramLattice")
       .def("__init__",
            [](Lattice* self, const Array<uint32_t>& characters, const Array<int64_t>& offsets,
-              const Array<uint64_t>& counts, size_t max_seeds) {
+              const Array<uint64_t>& counts, size_t max_seeds, size_t threads) {
              without_gil([&] {
-               new (self) Lattice(view(characters), view(offsets), view(counts), max_seeds);
+               new (self)
+                   Lattice(view(characters), view(offsets), view(counts), max_seeds, threads);
              });
            })
       .def("pieces",
@@ -61,11 +81,9 @@ void bind_unigram(nb::module_& m) {
              return to_numpy(std::move(triples));
            })
       .def("expect",
-           [=](const Lattice& self, const Array<double>& probabilities, size_t first, size_t last,
-               double scale) {
-             require(last <= self.words(), "there are not so many words");
-             return to_numpy(without_gil(
-                 [&] { return self.expect(per_piece(self, probabilities), first, last, scale); }));
+           [=](const Lattice& self, const Array<double>& probabilities, double scale) {
+             return to_numpy(
+                 without_gil([&] { return self.expect(per_piece(self, probabilities), scale); }));
            })
       .def("alternatives",
            [=](const Lattice& self, const Array<double>& scores) {

@@ -328,6 +328,17 @@ def learn_parity_merges(
     native/train/parity_trainer.h explains the arguments.
     """
 
+def count_characters(words: _Spans, counts: NDArray[np.uint64], totals: NDArray[np.uint64]) -> None:
+    """Add each code point's count to `totals`. Entry 0x110000 is for bytes that are not UTF-8."""
+
+def decode_words(words: _Spans) -> tuple[NDArray[np.uint32], _Offsets]:
+    """Return the code points of all the words, and the words' offsets among them."""
+
+def count_segments(
+    words: _Spans, counts: NDArray[np.uint64], kinds: _Bytes, counter: WordCounter, threads: int
+) -> None:
+    """Add the words' segments to a counter. native/train/unigram_segments.h explains them."""
+
 class UnigramLattice:
     """Every occurrence of every candidate piece in some words, for training Unigram."""
 
@@ -337,13 +348,12 @@ class UnigramLattice:
         offsets: _Offsets,
         counts: NDArray[np.uint64],
         max_seeds: int,
+        threads: int,
     ) -> None: ...
     def pieces(self) -> _Offsets:
         """Return flat (offset of one occurrence, length, count) triples, one for each piece."""
-    def expect(
-        self, probabilities: NDArray[np.float64], first: int, last: int, scale: float
-    ) -> _Offsets:
-        """Return each piece's expected count in the words `first:last`, times `scale`."""
+    def expect(self, probabilities: NDArray[np.float64], scale: float) -> _Offsets:
+        """Return each piece's expected count in the words, times `scale`."""
     def alternatives(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return for each piece the best score of spelling it with other pieces."""
     def keep(self, mask: _Bytes) -> None:

@@ -202,7 +202,7 @@ def test_the_lattice_expects_what_listing_every_segmentation_gives(first, second
     text = first + second
     codes = np.array([*map(ord, text)], np.uint32)
     lattice = _native.UnigramLattice(
-        codes, np.array([0, len(first), len(text)]), np.array([2, 3], np.uint64), 99
+        codes, np.array([0, len(first), len(text)]), np.array([2, 3], np.uint64), 99, 2
     )
     pieces = [text[at : at + size] for at, size, _ in lattice.pieces().reshape(-1, 3)]
     chances = {piece: 1 / (2 + i) for i, piece in enumerate(pieces)}
@@ -221,7 +221,7 @@ def test_the_lattice_expects_what_listing_every_segmentation_gives(first, second
             for piece in way:
                 expected[piece] += count * weight / sum(weights)
     assert {first, second} <= set(pieces)
-    assert lattice.expect(np.array([*chances.values()]), 0, 2, 1e12) / 1e12 == pytest.approx(
+    assert lattice.expect(np.array([*chances.values()]), 1e12) / 1e12 == pytest.approx(
         [*expected.values()], abs=1e-9
     )
     best = [

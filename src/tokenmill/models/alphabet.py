@@ -3,10 +3,9 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tokenmill import _native
-from tokenmill.arrays.spans import Offsets, Spans, character_starts, offsets_of
+from tokenmill.arrays.spans import Spans, character_starts, offsets_of
 from tokenmill.counts.table import CountsTable
 from tokenmill.errors import InputError
 from tokenmill.frozen import frozen
@@ -17,24 +16,13 @@ from tokenmill.text.rules import NO_TOKEN, TextRules
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
-def code_points(words: Spans) -> tuple[NDArray[np.uint32], Offsets]:
-    """Decode words into one array of code points. Returns it, and the words' offsets in it."""
-    data = _native.join(words)
-    try:
-        codes = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), "<u4")
-    except UnicodeDecodeError:
-        raise InputError("this model needs words that are UTF-8", "Use --model bpe.") from None
-    starts_character = (data & 0xC0) != 0x80
-    lengths = np.add.reduceat(starts_character, offsets_of(words.lengths)[:-1], dtype=np.int64)
-    return codes, offsets_of(lengths)
-
-
 def character_counts(counts: CountsTable) -> dict[str, int]:
     """Count the characters of the counted text. The commonest come first, ties by code point."""
-    totals = np.zeros(0x110000, np.uint64)
+    totals = np.zeros(0x110000 + 1, np.uint64)
     for chunk in counts.chunks():
-        codes, offsets = code_points(chunk.words)
-        np.add.at(totals, codes, np.repeat(chunk.counts, np.diff(offsets)))
+        _native.count_characters(chunk.words, chunk.counts, totals)
+    if totals[-1]:
+        raise InputError("this model needs words that are UTF-8", "Use --model bpe.")
     found = {chr(code): int(totals[code]) for code in np.flatnonzero(totals).tolist()}
     return dict(sorted(found.items(), key=lambda item: -item[1]))
 

@@ -5,15 +5,14 @@ workers' sums are whole numbers.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill import _native
-from tokenmill.arrays.spans import Bytes, Mask, Offsets, Spans
+from tokenmill.arrays.spans import Mask, Offsets
 from tokenmill.counts.table import CountsTable
-from tokenmill.models.alphabet import character_counts, code_points
+from tokenmill.models.alphabet import character_counts
 from tokenmill.models.model import Training
 from tokenmill.text.characters import TABLE_SIZE, class_table
 
@@ -26,62 +25,34 @@ _EM_STEPS = 2
 _COST_OF_A_TOKEN = 5
 # Scores are multiples of this, so that readers with 32-bit floats add them up exactly as we do.
 _SCORE_STEP = 1 / 256
-_MAX_SEGMENT = 48  # UnigramLattice::kMaxWordCharacters
 _MAX_CHARACTER_BYTES = 4
-_MAX_PIECE_BYTES = 16 * _MAX_CHARACTER_BYTES  # by UnigramLattice::kMaxPieceCharacters
-_UNKNOWN = 255  # the kind of a character that is not in the alphabet
-_WORDS_PER_STEP = 1 << 18
+_MAX_PIECE_BYTES = 16 * _MAX_CHARACTER_BYTES  # by Piece::kMaxCharacters
 
 
 def learn_pieces(training: Training, alphabet: list[str], size: int) -> dict[str, float]:
     """Learn at most `size` pieces over an alphabet. Returns each one's text and score."""
-    return _Pruner(training, _count_segments(training.counts, alphabet), size).run()
+    threads = training.workers.count
+    return _Pruner(training, _count_segments(training.counts, alphabet, threads), size).run()
 
 
 def segment_chunks(counts: CountsTable) -> Iterator[CountsTable]:
     """Count the segments of each chunk of a table, for an estimate of the training's memory."""
     for chunk in counts.chunks():
-        yield _count_segments(chunk, list(character_counts(chunk)))
+        yield _count_segments(chunk, list(character_counts(chunk)), threads=1)
 
 
-def _count_segments(counts: CountsTable, alphabet: list[str]) -> CountsTable:
+def _count_segments(counts: CountsTable, alphabet: list[str], threads: int) -> CountsTable:
     """Cut the words into segments, and count those that are not an unknown character.
 
     No piece spans two segments, and there are far fewer distinct segments than words.
     """
     known = [ord(character) for character in alphabet]
-    kind_of_code = np.full(TABLE_SIZE, _UNKNOWN, np.uint8)
-    kind_of_code[known] = class_table({"letters": 1})[known]
+    # Letters are kept apart from other characters. An unknown character has kind 0.
+    kind_of_code = np.zeros(TABLE_SIZE, np.uint8)
+    kind_of_code[known] = 1 + class_table({"letters": 1})[known]
     counter = _native.WordCounter()
-    for start in range(0, len(counts), _WORDS_PER_STEP):
-        words = counts.words.take(slice(start, start + _WORDS_PER_STEP))
-        codes, word_offsets = code_points(words)
-        kinds = kind_of_code[codes]
-        starts = _segment_starts(codes, kinds, word_offsets)
-        data = _native.join(words)
-        character_offsets = np.flatnonzero((data & 0xC0) != 0x80)
-        bounds = np.append(character_offsets[starts], len(data))
-        word_of_segment = start + np.searchsorted(word_offsets, starts, "right") - 1
-        weights = counts.counts[word_of_segment]
-        weights[kinds[starts] == _UNKNOWN] = 0
-        counter.add(Spans.between(data, bounds), weights)
-    return CountsTable.from_counter(counter, counts.rules)
-
-
-def _segment_starts(codes: NDArray[np.uint32], kinds: Bytes, word_offsets: Offsets) -> Offsets:
-    """Return the indices of the characters that begin a segment."""
-    begins = np.zeros(len(codes), bool)
-    # Letters are kept apart from other characters, but a space may lead either.
-    begins[1:] = (kinds[1:] != kinds[:-1]) & (codes[:-1] != ord(" "))
-    begins[word_offsets[:-1]] = True
-    # An unknown character is a segment of its own.
-    is_unknown = kinds == _UNKNOWN
-    begins |= is_unknown
-    begins[1:] |= is_unknown[:-1]
-    # A segment that is too long for the lattice is cut at even distances.
-    indices = np.arange(len(codes))
-    distance_from_start = indices - np.maximum.accumulate(np.where(begins, indices, 0))
-    return np.flatnonzero(distance_from_start % _MAX_SEGMENT == 0)
+    _native.count_segments(counts.words, counts.counts, kind_of_code, counter, threads)
+    return CountsTable.from_counter(counter, counts.rules, threads)
 
 
 class _Pruner:
@@ -92,16 +63,13 @@ class _Pruner:
         self._size = size
         # The same text repeated teaches nothing new.
         counts = segments.counts // np.gcd.reduce(segments.counts)
-        self._codes, offsets = code_points(segments.words)
+        self._codes, offsets = _native.decode_words(segments.words)
         self._lattice = _native.UnigramLattice(
-            self._codes, offsets, counts, _SEEDS_PER_TOKEN * training.room
+            self._codes, offsets, counts, _SEEDS_PER_TOKEN * training.room, training.workers.count
         )
         # Expected counts are added up as whole numbers, scaled as far as 64 bits allow.
         characters = int((counts * np.diff(offsets).astype(np.uint64)).sum())
         self._scale = 2.0 ** (61 - characters.bit_length())
-        # A range of the segments for each worker.
-        bounds = np.linspace(0, len(counts), training.workers.count + 1).astype(int)
-        self._partitions = list(pairwise(bounds.tolist()))
         # For each piece: where it occurs in `_codes`, its length, and its expected count.
         self._starts, self._lengths, occurrences = self._lattice.pieces().reshape(-1, 3).T
         self._expected: Floats = (occurrences * self._lengths).astype(float)
@@ -179,13 +147,7 @@ class _Pruner:
         """Update each piece's expected count, by one step of expectation-maximization."""
         # The same factor for each character cancels out, and keeps long words from underflowing.
         boosted = np.ldexp(self._probabilities(), 13 * self._lengths.astype(np.int32))
-
-        def expect(partition: tuple[int, int]) -> Offsets:
-            first, last = partition
-            return self._lattice.expect(boosted, first, last, self._scale)
-
-        sums = list(self._training.workers.map(expect, self._partitions))
-        self._expected = np.sum(sums, axis=0) / self._scale
+        self._expected = self._lattice.expect(boosted, self._scale) / self._scale
 
     def _prune(self, size: int) -> None:
         """Keep the `size` pieces of most worth: what would be lost if others had to spell them."""
@@ -194,6 +156,8 @@ class _Pruner:
         worth = np.full(len(scores), np.inf)  # a single character always stays
         is_longer = self._lengths > 1
         worth[is_longer] = self._expected[is_longer] * gain_per_use[is_longer]
-        keep = np.zeros(len(scores), bool)
-        keep[np.argsort(-worth, kind="stable")[:size]] = True
+        border = np.partition(worth, -size)[-size]
+        keep = worth > border
+        ties = np.flatnonzero(worth == border)
+        keep[ties[: size - np.count_nonzero(keep)]] = True
         self._keep(keep)
