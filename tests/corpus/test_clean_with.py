@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -146,3 +147,15 @@ def test_each_message_is_cleaned_and_may_drop_its_conversation(workers, tokenize
     assert files_for_training("out") == files_for_training("right")
     skipped = data.manifest["counts"]["skipped"]
     assert skipped == {"dropped by --clean-with": 1, "--clean-with failed": 1}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_what_it_prints_stays_out_of_the_json(workers, program, documents):
+    write("a.jsonl", json_lines(documents[:20]))
+    lines = ["import os", "print('imported')", "def clean(text):", "    print('by print')"]
+    write("noisy.py", "\n".join([*lines, "    os.write(1, b'by number')", "    return text"]))
+    job = f"count a.jsonl -o c.parquet --clean-with noisy:clean --json --workers {workers}"
+    result = subprocess.run([*program, *job.split()], capture_output=True, text=True, check=True)
+    assert json.loads(result.stdout)["command"] == "count"
+    counts = [result.stderr.count(each) for each in ("imported", "by print", "by number")]
+    assert counts == [1, 20, 20]

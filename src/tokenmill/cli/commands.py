@@ -3,8 +3,10 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
 from typing import Any
 
+from tokenmill.cli.streams import printing_to_stderr
 from tokenmill.errors import InputError, UsageError
 from tokenmill.jobs.runner import Outcome, run_command
 from tokenmill.recipe.functions import is_built_in
@@ -26,31 +28,18 @@ def execute(command: str, values: dict[str, Any]) -> None:
         opennmt.run_command(values)
         return
     has_syllabifier = not is_built_in(values.get("syllabifier", "spelling"))
-    if (has_syllabifier or values.get("clean_with", "none") != "none") and "" not in sys.path:
+    has_function = has_syllabifier or values.get("clean_with", "none") != "none"
+    if has_function and "" not in sys.path:
         # Unlike `python`, an installed program cannot import from the working folder, where the
         # user's function may have more modules. Installed packages still come first.
         sys.path.append("")
     as_json = values.pop("json", False)
     dry_run = values.pop("dry_run", False)
-    if command == "count":
-        command = _kind_of_count(values)
-    if command in GROUPS_OF_COMMAND:
-        arguments = {name: values.pop(name) for name in _JOB_ARGUMENTS if name in values}
-        if "output" not in arguments and command not in ("report", COUNT_TOKENS) and not dry_run:
-            if command == "count":
-                raise UsageError(
-                    "count needs -o/--output to save word counts",
-                    "To count tokens, pass -t TOKENIZER.",
-                )
-            raise UsageError(f"{command} needs -o/--output", f"See `tokenmill {command} --help`.")
-        outcome = run_command(command, arguments, values, dry_run)
-    elif command == "show":
+    if command == "show":
         run_command(command, _show_arguments(values) | {"as_json": as_json}, {})
         return
-    elif command == "verify":
-        outcome = run_command(command, values | {"progress": terminal_progress()}, {})
-    else:
-        outcome = run_command(command, values, {})
+    with printing_to_stderr() if has_function else nullcontext():
+        outcome = _run(command, values, dry_run)
 
     for message in outcome.summary.warnings:
         notice("warning", YELLOW, message, sys.stderr)
@@ -58,6 +47,23 @@ def execute(command: str, values: dict[str, Any]) -> None:
         _print_preview(outcome.result, as_json)
     else:
         _print_summary(outcome, as_json)
+
+
+def _run(command: str, values: dict[str, Any], dry_run: bool) -> Outcome:
+    if command == "count":
+        command = _kind_of_count(values)
+    if command == "verify":
+        values = values | {"progress": terminal_progress()}
+    if command not in GROUPS_OF_COMMAND:
+        return run_command(command, values, {})
+    arguments = {name: values.pop(name) for name in _JOB_ARGUMENTS if name in values}
+    if "output" not in arguments and command not in ("report", COUNT_TOKENS) and not dry_run:
+        if command == "count":
+            raise UsageError(
+                "count needs -o/--output to save word counts", "To count tokens, pass -t TOKENIZER."
+            )
+        raise UsageError(f"{command} needs -o/--output", f"See `tokenmill {command} --help`.")
+    return run_command(command, arguments, values, dry_run)
 
 
 def _kind_of_count(values: dict[str, Any]) -> str:

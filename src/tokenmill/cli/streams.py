@@ -3,9 +3,11 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-_STDERR = 2
+_STDOUT, _STDERR = 1, 2
 
 
 class _LossyFile(io.FileIO):
@@ -37,3 +39,17 @@ def set_up_streams() -> None:
             errors="backslashreplace",
             line_buffering=True,
         )
+
+
+@contextmanager
+def printing_to_stderr() -> Iterator[None]:
+    """Keep standard output free of all that the block prints, in child processes too."""
+    sys.stdout.flush()
+    saved = os.dup(_STDOUT)
+    os.dup2(_STDERR, _STDOUT)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, _STDOUT)
+        os.close(saved)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 from tokenmill.dataset.reader import TokenDataset
@@ -36,7 +37,10 @@ def run_show(
     if at is not None and (text is not None or start):
         raise UsageError("--at chooses a data set's document", "Leave out --start, and any text.")
     if text is not None:
-        _show_text(_tokenizer_of(source, load_options), text, special_text, as_json)
+        with redirect_stdout(sys.stderr):  # since a user's syllabifier may print
+            tokenizer = _tokenizer_of(source, load_options)
+            ids = tokenizer.encode(text, special_text=special_text)
+        _show_text(tokenizer, text, ids, as_json)
     elif isinstance(source, Tokenizer):
         raise UsageError("show needs a text for a tokenizer")
     else:
@@ -68,10 +72,7 @@ def _tokenizer_of(
     return Tokenizer.load(source, **load_options)
 
 
-def _show_text(
-    tokenizer: Tokenizer, text: str | bytes, special_text: SpecialText, as_json: bool
-) -> None:
-    ids = tokenizer.encode(text, special_text=special_text)
+def _show_text(tokenizer: Tokenizer, text: str | bytes, ids: Any, as_json: bool) -> None:
     if as_json:
         print(json.dumps(tokens.describe_text(tokenizer, ids)))
     else:
