@@ -91,6 +91,16 @@ def test_one_of_our_own_comes_out_as_its_options_would_make_it(options):
     assert ours.get_vocab() == direct.get_vocab()
 
 
+def test_a_bert_has_no_end_token_so_its_sep_separates_documents():
+    tokenmill.train(None, "bert", texts=prose(100), vocab_size=380, preset="bert")
+    options = {"texts": TEXTS, "val_fraction": 0}
+    built = tokenmill.build(None, "built", like="bert", vocab_size=600, **options)
+    encoded = tokenmill.encode(None, "built", "encoded", **options)
+    auto_tokenizer = auto("built/tokenizer")
+    expected = [ids[1:] for ids in auto_tokenizer(TEXTS).input_ids]  # without [CLS]
+    assert [ids.tolist() for ids in built] == [ids.tolist() for ids in encoded] == expected
+
+
 @pytest.mark.parametrize("style", ["ours", "llama3", "roberta"])
 def test_merges_are_those_of_train_new_from_iterator(style):
     transformers = pytest.importorskip("transformers")

@@ -71,7 +71,9 @@ def _choose_separator(recipe: Recipe, rules: TextRules) -> str | None:
     if model_type.is_byte_level:
         tokens += spell(bytes(range(256)))
     is_needed = model_type.model_class.needs_separator
-    separator = choose_separator(recipe, rules.eos, tokens, rules.specials, is_needed)
+    separator = choose_separator(
+        recipe, rules.eos, recipe.special_roles.get("sep"), tokens, rules.specials, is_needed
+    )
     check_padding(recipe, recipe.pad or separator or (recipe.chat and rules.eos) or None)
     return separator
 

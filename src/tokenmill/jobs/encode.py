@@ -84,6 +84,7 @@ def prepare_encoding(
     separator = choose_separator(
         run.recipe,
         rules.eos,
+        spec.role("sep"),
         spec,
         rules.specials,
         needs_separator and spec.model.needs_separator,

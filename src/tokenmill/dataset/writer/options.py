@@ -108,13 +108,15 @@ def extra_column_names(recipe: Recipe) -> list[str]:
 def choose_separator(
     recipe: Recipe,
     eos: str | None,
+    sep: str | None,
     tokens: Container[str],
     specials: Collection[str],
     is_needed: bool,
 ) -> str | None:
     """Return the token that keeps documents apart: that of --separator, or else the end token.
 
-    `tokens` are those that the tokenizer is sure to have.
+    Where one is needed, BERT's `sep` stands in for a missing end token. `tokens` are those that
+    the tokenizer is sure to have.
     """
     wanted = recipe.separator
     if wanted == "none" or recipe.chat:  # whose template has all the tokens that it needs
@@ -125,9 +127,11 @@ def choose_separator(
     else:
         remedy = "Pass --separator none, or a token that it has."
     if wanted is None:
-        if eos is None and is_needed:
+        if eos is not None or not is_needed:
+            return eos
+        if sep is None:
             raise UsageError("the tokenizer names no end token to put after each document", remedy)
-        return eos
+        return sep
     if wanted not in tokens:
         raise UsageError(
             f"the tokenizer has no token {wanted!r}", suggest(wanted, specials) or remedy
