@@ -3,6 +3,10 @@
 import errno
 import gzip
 import json
+import shutil
+import signal
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -170,6 +174,38 @@ def test_a_disk_too_full_for_the_audit_loses_no_work(texts, cli, monkeypatch):
         assert cli(*job, "-o", "out", "--audit", "out/audit").returncode == 1
     assert json.loads(cli(*job, "-o", "out", "--audit", "out/audit").stdout)["resumed"]
     assert files_in("out") == files_in("whole")
+
+
+KILLED_AFTER_MOVING = """
+import os, signal, sys
+from tokenmill.cli.process import run
+
+def replace(source, target, replace=os.replace):
+    replace(source, target)
+    if os.fspath(target) == sys.argv[1]:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+os.replace = replace
+run(sys.argv[2:])
+"""
+
+
+@pytest.mark.parametrize("audit", ["audit", "out/audit"])
+def test_a_kill_while_publishing_never_leaves_a_data_set_without_it(audit, texts, cli):
+    job = ["encode", "in/d.parquet", "-t", "tokenizer", "--min-chars", "99", "--workers", "1"]
+    assert cli(*job, "-o", "whole", "--audit", "whole/audit").returncode == 0
+    expected = Path("whole/audit").read_bytes()
+    job += ["-o", "out", "--audit", audit]
+    for last in (audit, "out/manifest.json"):
+        killed = [sys.executable, "-c", KILLED_AFTER_MOVING, last, *job]
+        assert subprocess.run(killed).returncode == -signal.SIGKILL
+        if not Path("out/manifest.json").exists():
+            assert cli(*job).returncode == 0
+            assert not list(Path().rglob("*.pending"))
+        assert Path(audit).read_bytes() == expected
+        assert cli(*job).returncode != 0  # finished output is not replaced unasked
+        Path(audit).unlink()
+        shutil.rmtree("out")
 
 
 def test_a_changed_evaluation_set_is_not_resumed(texts, monkeypatch):

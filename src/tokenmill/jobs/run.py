@@ -7,8 +7,8 @@ import os
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -43,6 +43,7 @@ from tokenmill.tokenizer.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from tokenmill.corpus.audit import Audit
+    from tokenmill.jobs.auditing import AuditFile
     from tokenmill.training.like import Style
 
 Inputs = PathLike | Iterable[PathLike] | None
@@ -85,8 +86,7 @@ class Run:
         self.resources = _resources(self.settings)
         self.scheduler = _scheduler(client or self.settings.cluster, self.resources)
         self.described_inputs = "word counts"  # until a corpus has been read
-        self.audit_file: Folder | None = None  # while a job runs that has one
-        self.write_audit: Callable[[], None] | None = None  # until that has been done
+        self.audit_file: AuditFile | None = None  # if the job has --audit
         self.audits: dict[bool, Audit] = {}  # by whether their corpus is that of --val
         self._recipe = self.style.recipe if self.style else self.resolved.recipe
         self._is_recipe_final = False
@@ -168,48 +168,44 @@ class Run:
                 return Tokenizer.load(source, **self.resolved.recipe_overrides | overrides)
         return Tokenizer.load(source, **overrides)
 
+    def own(self, folder: Folder, marker: str, overwrite: bool) -> AbstractContextManager[Output]:
+        """Own some output while a block runs, and then publish the files that it expects."""
+        progress = self.resources.progress
+        if isinstance(folder, LocalFolder):
+            return claim_on_disk(folder.path, marker, overwrite, progress)
+        from tokenmill.storage.url_output import claim_at_url
+
+        temp_dir = self.resources.temp_dir or Path(tempfile.gettempdir())
+        return claim_at_url(folder, marker, overwrite, progress, temp_dir)
+
     @contextmanager
     def claim(self, folder: Folder, marker: str) -> Iterator[Output]:
-        """Own an output while the block runs, and then publish the files that it expects."""
-        self._check_audit_is_apart(folder, [marker])
-        overwrite, progress = self.settings.overwrite, self.resources.progress
-        if isinstance(folder, LocalFolder):
-            claiming = claim_on_disk(folder.path, marker, overwrite, progress)
-        else:
-            from tokenmill.storage.url_output import claim_at_url
-
-            temp_dir = self.resources.temp_dir or Path(tempfile.gettempdir())
-            claiming = claim_at_url(folder, marker, overwrite, progress, temp_dir)
-        with claiming as output:
+        """Own the job's output. The summary tells of it, and any audit is published with it."""
+        audit = self.audit_file
+        if audit:
+            audit.check_apart(folder, [marker])
+        with self.own(folder, marker, self.settings.overwrite) as output:
             yield output
-            self._check_audit_is_apart(folder, output.names)
-            self.stage_audit()  # while a failure still leaves a checkpoint
+            if audit:
+                audit.check_apart(folder, output.names)
+                audit.stage()  # while a failure still leaves a checkpoint
+                output.before_marker = audit.publish
             paths = {name: output.stage / name for name in output.names}
             sizes = {name: path.stat().st_size for name, path in paths.items() if path.exists()}
             self.summary.output = str(folder)
             self.summary.files = dict(sorted((self.summary.files | sizes).items()))
 
-    def stage_audit(self) -> None:
-        """Write the audit out of sight, if there is one and it has not been written."""
-        write, self.write_audit = self.write_audit, None
-        if write:
-            write()
-
-    def _check_audit_is_apart(self, folder: Folder, names: Iterable[str]) -> None:
-        taken = [folder, *(folder / name for name in names)]
-        if self.audit_file and _resolved(self.audit_file) in map(_resolved, taken):
-            raise UsageError(
-                f"--audit names {self.audit_file}, which is a part of the output",
-                "Choose another name, such as skipped.jsonl.",
-            )
+    def keep_out_of_input(self, folder: Folder, names: Iterable[str]) -> None:
+        """Note files that the job writes, so that it does not read earlier ones of those names."""
+        if isinstance(folder, LocalFolder):
+            self._outputs += [folder.path / name for name in names]
 
     @contextmanager
     def output(
         self, folder: Folder, names: Sequence[str], is_foreign: IsForeign | None = None
     ) -> Iterator[Output]:
         """Claim an output whose files are known beforehand. The last is its marker."""
-        if isinstance(folder, LocalFolder):
-            self._outputs += [folder.path / name for name in names]
+        self.keep_out_of_input(folder, names)
         with self.claim(folder, names[-1]) as output:
             output.protect(is_foreign)
             output.expect(names)
@@ -355,10 +351,6 @@ def _paths(inputs: Inputs) -> list[str]:
 def _shown_with_name(given: str) -> str:
     name, path = split_name(given)
     return shown_input(path) if name is None else f"{name}={shown_input(path)}"
-
-
-def _resolved(place: Folder) -> str:
-    return os.path.realpath(place.path) if isinstance(place, LocalFolder) else str(place)
 
 
 def _shown(inputs: tuple[str, ...]) -> tuple[str, ...]:

@@ -65,7 +65,8 @@ def _run_on_corpus(
         elif run.settings.audit is not None:
             from tokenmill.jobs.auditing import auditing
 
-            with auditing(run, run.settings.audit, arguments.get("counts") is not None):
+            has_counts = arguments.get("counts") is not None
+            with auditing(run, run.settings.audit, arguments.get("output"), has_counts):
                 result = JOBS[command](run, **arguments)
         else:
             result = JOBS[command](run, **arguments)

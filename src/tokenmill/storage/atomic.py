@@ -34,6 +34,8 @@ class Output(ABC):
         self.stage = stage.path  # a local folder, whose expected files are published at the end
         self.overwrite = overwrite
         self.marker = marker
+        # For what has to be in place by the time that the output looks finished.
+        self.before_marker: Callable[[], None] = lambda: None
         self._stage = stage
         self._names: dict[str, None] = {}
         self._is_foreign: IsForeign | None = None
@@ -89,7 +91,7 @@ class _LocalOutput(Output):
         """Move the files into place."""
         with writing_to(self.folder):
             self._make_room_for(self.names[::-1])  # again, since the work may have taken hours
-            self._stage.commit(self.names)
+            self._stage.commit(self.names, self.before_marker)
 
     def _make_room_for(self, names: Sequence[str]) -> None:
         remedy = "Move it, or choose another output."

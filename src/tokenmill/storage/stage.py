@@ -12,7 +12,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -76,7 +76,7 @@ class Stage:
         shutil.rmtree(self.path)
         self.path.mkdir()
 
-    def commit(self, names: Sequence[str]) -> None:
+    def commit(self, names: Sequence[str], before_marker: Callable[[], None]) -> None:
         """Move the old files of these names aside, and the new ones into their places.
 
         The last name is the marker. It is the first to go and the last to come, even after a
@@ -94,6 +94,7 @@ class Stage:
         self._move(reversed(others), self._folder, self._old)
         self._move(filter(was_made.get, others), self.path, self._folder, must_exist=True)
         self._remove_empty_subfolders(others)
+        before_marker()
         self.ownership.check()
         self._move(filter(was_made.get, [marker]), self.path, self._folder, must_exist=True)
         self._forget_commit()

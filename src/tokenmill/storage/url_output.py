@@ -96,6 +96,7 @@ class _UrlOutput(Output):
         self._ownership.check()
         if self.folder.size(marker) is not None:
             raise self._finished()
+        self.before_marker()
         self.folder.put(marker, self.stage / marker)
         with suppress(OSError, TokenmillError):  # the output is whole, and a rerun would tidy up
             self._remove_working_files()
