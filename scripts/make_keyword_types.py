@@ -4,13 +4,14 @@ import re
 import textwrap
 from pathlib import Path
 
-from tokenmill.recipe.schema import GROUPS, GROUPS_OF_COMMAND, groups_of_command
+from tokenmill.recipe.command_options import groups_of_command
+from tokenmill.recipe.groups import GROUPS, GROUPS_OF_COMMAND
 from tokenmill.recipe.signatures import annotation_of, keywords_of, meaning_of
 
 PATH = Path(__file__).resolve().parent.parent / "src/tokenmill/recipe/keywords.py"
 LINE_LENGTH = 100
 HEAD = '''\
-# Written by scripts/make_keyword_types.py from recipe/schema.py. Do not edit.
+# Written by scripts/make_keyword_types.py from the options in recipe/. Do not edit.
 """The keywords of the Python functions, for editors and type checkers. No job imports this."""
 
 # fmt: off

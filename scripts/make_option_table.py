@@ -5,17 +5,12 @@ from pathlib import Path
 from tokenmill.cli.arguments import MAIN_SECTION, arguments_of
 from tokenmill.cli.help import label, usage
 from tokenmill.jobs.commands import JOBS
-from tokenmill.recipe.schema import (
-    COUNT_TOKENS,
-    GROUPS,
-    GROUPS_OF_COMMAND,
-    groups_of_command,
-    options_of_group,
-)
+from tokenmill.recipe.command_options import groups_of_command, options_of_group
+from tokenmill.recipe.groups import COUNT_TOKENS, GROUPS, GROUPS_OF_COMMAND
 
 PATH = Path(__file__).resolve().parent.parent / "docs/reference/options.md"
 INTRODUCTION = """\
-<!-- Written by scripts/make_option_table.py from src/tokenmill/recipe/schema.py. Do not edit. -->
+<!-- Written by scripts/make_option_table.py from src/tokenmill/recipe/. Do not edit. -->
 # Options
 
 An option is a flag on the command line (`--vocab-size`), and a keyword in [Python](python.md) or

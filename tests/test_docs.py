@@ -13,8 +13,10 @@ import tokenmill
 from containers import parquet
 from samples import json_lines, prose, write
 from tokenmill.cli.parser import COMMANDS, parse
+from tokenmill.recipe.groups import GROUPS
 from tokenmill.recipe.options import convert_all, options_of
-from tokenmill.recipe.schema import GROUPS, Recipe, RunSettings
+from tokenmill.recipe.schema import Recipe
+from tokenmill.recipe.settings import RunSettings
 
 ROOT = Path(__file__).parent.parent
 INDEX = ROOT / "docs" / "README.md"

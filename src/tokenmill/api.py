@@ -11,8 +11,8 @@ from tokenmill.dataset.origins import Origin
 from tokenmill.dataset.reader import TokenDataset
 from tokenmill.errors import TokenmillError, TokenmillWarning, UsageError
 from tokenmill.jobs.runner import Outcome, run_command
+from tokenmill.recipe.command_options import LOADING_OPTIONS, groups_of_command
 from tokenmill.recipe.respelling import as_keywords, respells_errors
-from tokenmill.recipe.schema import LOADING_OPTIONS, groups_of_command
 from tokenmill.recipe.signatures import describes_options
 from tokenmill.recipe.value_types import Inputs, Texts
 from tokenmill.runtime.progress import Progress

@@ -15,7 +15,8 @@ import tokenmill
 from samples import files_in, write
 from tokenmill.catalog import EXPORTS
 from tokenmill.recipe import keywords
-from tokenmill.recipe.schema import GROUPS_OF_COMMAND, options_of_command, options_of_group
+from tokenmill.recipe.command_options import options_of_command, options_of_group
+from tokenmill.recipe.groups import GROUPS_OF_COMMAND
 
 FUNCTIONS = [
     *((getattr(tokenmill, name), options_of_command(name)) for name in GROUPS_OF_COMMAND),

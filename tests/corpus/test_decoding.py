@@ -13,7 +13,8 @@ from samples import read, write
 from sizes import set_sizes
 from tokenmill import InputError, TokenmillWarning
 from tokenmill.corpus.opening import open_corpus
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import Workers
 from tokenmill.text.rules import TextRules

@@ -20,7 +20,8 @@ from tokenmill.corpus.opening import open_corpus
 from tokenmill.corpus.records import Plan, ReadTask, tasks_of
 from tokenmill.corpus.scheduling import threads
 from tokenmill.corpus.scheduling.lookahead import plan_ahead
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.memory import Memory
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.sizes import Sizes

@@ -27,7 +27,8 @@ from tokenmill import InputError, TokenmillWarning
 from tokenmill.corpus import records
 from tokenmill.corpus.opening import open_corpus
 from tokenmill.corpus.scheduling.threads import read_batches
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import Workers
 from tokenmill.text.rules import TextRules

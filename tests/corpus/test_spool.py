@@ -12,7 +12,8 @@ from tokenmill.arrays.spans import Spans
 from tokenmill.corpus.opening import open_corpus
 from tokenmill.corpus.scheduling.threads import read_batches
 from tokenmill.corpus.spool import Spool
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import Workers
 from tokenmill.text.rules import TextRules

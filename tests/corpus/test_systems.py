@@ -14,7 +14,7 @@ from containers import parquet, tarred, zipped
 from samples import read, write
 from tokenmill.corpus.inputs import find
 from tokenmill.corpus.inputs.find import FileFinder
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.storage import globs, scratch
 from tokenmill.storage.files import InputFile
 

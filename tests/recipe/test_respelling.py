@@ -10,8 +10,9 @@ import pytest
 import tokenmill
 from samples import write
 from tokenmill import InputError, OutputError, TokenmillWarning, UsageError, WordCounts
+from tokenmill.recipe.command_options import options_of_command
+from tokenmill.recipe.groups import GROUPS_OF_COMMAND
 from tokenmill.recipe.respelling import as_keywords
-from tokenmill.recipe.schema import GROUPS_OF_COMMAND, options_of_command
 
 OPTIONS = {
     name: option

@@ -19,7 +19,7 @@ from sizes import set_sizes
 from stand_in_cluster import StandIn
 from tokenmill import InputError
 from tokenmill.corpus.inputs.find import FileFinder
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.storage import filesystems, local, remote
 from tokenmill.storage.local import LocalFile
 

@@ -2,7 +2,8 @@
 
 from tokenmill.corpus.opening import open_corpus
 from tokenmill.corpus.scheduling.threads import read_batches
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.memory import Memory
 from tokenmill.runtime.progress import Progress
 from tokenmill.runtime.resources import Resources

@@ -1,6 +1,6 @@
 """Each command's arguments as data, from which its parser and its help are both made.
 
-Most come from the options that `tokenmill.recipe.schema` declares. The rest are listed here.
+Most come from the options that `tokenmill.recipe` declares. The rest are listed here.
 """
 
 import argparse
@@ -9,14 +9,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tokenmill.catalog import EXPORTS
+from tokenmill.recipe.command_options import LOADING_OPTIONS, options_of_command
+from tokenmill.recipe.groups import COUNT_TOKENS, GROUPS, GROUPS_OF_COMMAND
 from tokenmill.recipe.options import Option
-from tokenmill.recipe.schema import (
-    COUNT_TOKENS,
-    GROUPS,
-    GROUPS_OF_COMMAND,
-    LOADING_OPTIONS,
-    options_of_command,
-)
 
 MAIN_SECTION = "arguments"
 _TOKENIZER_HELP = "a tokenizer's file or folder, a data set's folder, or a Hub model's name"

@@ -9,9 +9,10 @@ from typing import Any
 from tokenmill.cli.streams import printing_to_stderr
 from tokenmill.errors import InputError, UsageError
 from tokenmill.jobs.runner import Outcome, run_command
+from tokenmill.recipe.command_options import options_of_command
 from tokenmill.recipe.functions import is_built_in
+from tokenmill.recipe.groups import COUNT_TOKENS, GROUPS_OF_COMMAND
 from tokenmill.recipe.options import flag_of
-from tokenmill.recipe.schema import COUNT_TOKENS, GROUPS_OF_COMMAND, options_of_command
 from tokenmill.terminal.bars import terminal_progress
 from tokenmill.terminal.style import YELLOW, notice
 from tokenmill.terminal.summary import print_summary

@@ -10,8 +10,8 @@ from tokenmill.cli.arguments import Argument, arguments_of
 from tokenmill.cli.help import everyday_help, full_help, main_help, usage
 from tokenmill.errors import UsageError, suggest
 from tokenmill.jobs.commands import COMMANDS
+from tokenmill.recipe.groups import GROUPS_OF_COMMAND
 from tokenmill.recipe.options import OTHER_NAMES, flag_of
-from tokenmill.recipe.schema import GROUPS_OF_COMMAND
 
 _HELP_FLAGS = ("-h", "--help", "--help-all")
 _INPUT_FLAGS_OF_OTHER_TOOLS = ("--input", "--inputs", "-i")

@@ -33,7 +33,7 @@ from tokenmill.corpus.records import Kind, OpenedFiles, ReadItem, Records, Skipp
 from tokenmill.corpus.source import FileSource
 from tokenmill.errors import InputError, TokenmillError, UsageError
 from tokenmill.recipe.quantities import format_size, plural
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.runtime.resources import Resources
 from tokenmill.storage.files import InputFile
 from tokenmill.text.rules import TextRules

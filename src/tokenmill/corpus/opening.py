@@ -20,7 +20,8 @@ from tokenmill.corpus.readers.tmx import TRANSLATION, TmxReader
 from tokenmill.corpus.records import Records, SkippedFile, tasks_of
 from tokenmill.corpus.source import FileSource, OpenSource, ParallelSource, pairs_of, plans_of
 from tokenmill.errors import InputError, UsageError
-from tokenmill.recipe.schema import ReadOptions, Recipe, Source
+from tokenmill.recipe.read_options import ReadOptions, Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.storage.files import InputFile
 from tokenmill.text.cuts import Cutter

@@ -25,7 +25,7 @@ from tokenmill.corpus.records import Location, Plan, ReadTask, Records
 from tokenmill.corpus.resume import ResumePoint
 from tokenmill.corpus.source import BytesWanted, OpenSource
 from tokenmill.corpus.stats import ReadStats
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.runtime.resources import Resources
 
 _SECOND_PASS_FILTERS = ("chat-examples", "on-error", "budgets")  # those that need the tokenizer

@@ -18,7 +18,7 @@ from tokenmill.models.protecting import Protection, Survey
 from tokenmill.models.pruning import indispensable, keeping, most_useful
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
 from tokenmill.recipe.quantities import plural
-from tokenmill.recipe.schema import MAX_VOCAB_SIZE
+from tokenmill.recipe.training_options import MAX_VOCAB_SIZE
 from tokenmill.runtime.summary import ProtectedText
 from tokenmill.runtime.system import write_text
 from tokenmill.storage.folders import LocalFolder, PathLike

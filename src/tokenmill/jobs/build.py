@@ -21,7 +21,8 @@ from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import track
 from tokenmill.jobs.train import training_rules
 from tokenmill.models.byte_alphabet import spell
-from tokenmill.recipe.schema import LOADING_OPTIONS, Recipe
+from tokenmill.recipe.command_options import LOADING_OPTIONS
+from tokenmill.recipe.schema import Recipe
 from tokenmill.storage.folders import LocalFolder, PathLike
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer.files.locate import DATASET_SUBFOLDER

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from tokenmill.errors import UsageError
 from tokenmill.jobs.run import Run
+from tokenmill.recipe.encoding_options import DEFAULT_CHAT_DATE
 from tokenmill.recipe.options import flag_of, options_of
-from tokenmill.recipe.schema import DEFAULT_CHAT_DATE, Recipe
+from tokenmill.recipe.schema import Recipe
 
 
 def settle_chat_options(run: Run) -> None:

@@ -1,14 +1,14 @@
 """The table of commands, which serves both the command line and the Python functions.
 
 The table only names each job, since importing them all would take longer than a small job runs.
-The options that each command takes are declared in `tokenmill.recipe.schema`.
+The options that each command takes are in `tokenmill.recipe.groups`.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tokenmill.catalog import Catalog
-from tokenmill.recipe.schema import COUNT_TOKENS
+from tokenmill.recipe.groups import COUNT_TOKENS
 
 
 class Command(NamedTuple):

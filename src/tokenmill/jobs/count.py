@@ -7,8 +7,9 @@ from tokenmill.counts.table import CountsTable
 from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.jobs.run import Run
+from tokenmill.recipe.groups import SOURCE_GROUPS
 from tokenmill.recipe.options import flag_of, options_of
-from tokenmill.recipe.schema import SOURCE_GROUPS, Recipe
+from tokenmill.recipe.schema import Recipe
 from tokenmill.storage.folders import Folder, PathLike
 from tokenmill.storage.output_paths import folder_and_name
 from tokenmill.text.rules import TextRules

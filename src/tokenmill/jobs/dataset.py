@@ -19,7 +19,8 @@ from tokenmill.dataset.writer.pipeline import WrittenDataset, encode_corpora, wr
 from tokenmill.errors import UsageError
 from tokenmill.jobs.run import Run
 from tokenmill.recipe.quantities import plural
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.summary import Summary
 from tokenmill.storage.atomic import Output
 from tokenmill.storage.folders import Folder, PathLike

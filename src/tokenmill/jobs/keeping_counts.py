@@ -10,7 +10,7 @@ from tokenmill.counts.table import CountsTable
 from tokenmill.counts.word_counts import table_of
 from tokenmill.errors import TokenmillError
 from tokenmill.jobs.run import Run
-from tokenmill.recipe.schema import GROUPS_OF_COMMAND
+from tokenmill.recipe.groups import GROUPS_OF_COMMAND
 from tokenmill.storage.folders import Folder, PathLike
 from tokenmill.storage.output_paths import output_folder
 from tokenmill.training.memory_check import TooManyWordsError

@@ -25,9 +25,10 @@ from tokenmill.dataset.writer.reopen import InputDataset, reopen
 from tokenmill.errors import InputError, UsageError, reading
 from tokenmill.jobs.dataset import claim_dataset, report_dataset
 from tokenmill.jobs.run import Run
-from tokenmill.recipe.options import Option, options_of
+from tokenmill.recipe.options import WEIGHT, Option, options_of
 from tokenmill.recipe.quantities import plural
-from tokenmill.recipe.schema import WEIGHT, Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.storage.folders import LocalFolder, PathLike, folder_at
 from tokenmill.tokenizer.chat_options import templates_of
 from tokenmill.tokenizer.files.locate import DATASET_SUBFOLDER

@@ -14,7 +14,7 @@ from tokenmill.jobs.encode import prepare_encoding
 from tokenmill.jobs.report import group_by_input
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.train import training_rules
-from tokenmill.recipe.schema import TRAINING_GROUPS
+from tokenmill.recipe.groups import TRAINING_GROUPS
 from tokenmill.terminal.masks import masked_parts
 from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer.tokenizer import Tokenizer

@@ -13,7 +13,7 @@ from tokenmill.corpus.scheduling.threads import read_batches
 from tokenmill.errors import UsageError
 from tokenmill.jobs.run import Run
 from tokenmill.recipe.naming import short_names, split_name
-from tokenmill.recipe.schema import BY_INPUT, Source
+from tokenmill.recipe.read_options import BY_INPUT, Source
 from tokenmill.reports.figures import figures_of
 from tokenmill.reports.measuring import Measurement, Subject
 from tokenmill.reports.page import is_foreign, render_page

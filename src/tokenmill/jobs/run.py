@@ -24,11 +24,14 @@ from tokenmill.corpus.source import FileSource
 from tokenmill.corpus.stats import ReadStats
 from tokenmill.errors import OutputError, UsageError
 from tokenmill.recipe.functions import NamedFunction
+from tokenmill.recipe.groups import COUNT_TOKENS, GROUPS_OF_COMMAND
 from tokenmill.recipe.naming import split_name
 from tokenmill.recipe.options import flag_of
 from tokenmill.recipe.quantities import plural
+from tokenmill.recipe.read_options import Source
 from tokenmill.recipe.resolve import Resolved, resolve
-from tokenmill.recipe.schema import COUNT_TOKENS, GROUPS_OF_COMMAND, Recipe, RunSettings, Source
+from tokenmill.recipe.schema import Recipe
+from tokenmill.recipe.settings import RunSettings
 from tokenmill.runtime.limits import usable_cores
 from tokenmill.runtime.memory import Memory
 from tokenmill.runtime.progress import Progress

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokenmill.jobs.commands import JOBS
-from tokenmill.recipe.schema import GROUPS_OF_COMMAND, RunSettings
+from tokenmill.recipe.groups import GROUPS_OF_COMMAND
+from tokenmill.recipe.settings import RunSettings
 from tokenmill.runtime.summary import Summary
 from tokenmill.storage.urls import is_url
 
@@ -27,7 +28,7 @@ def run_command(
 ) -> Outcome:
     """Import a command's job and run it.
 
-    `arguments` go to the job's function as they are. `options` are those that `recipe.schema`
+    `arguments` go to the job's function as they are. `options` are those that `tokenmill.recipe`
     declares, and only those that the user gave, since they override a recipe's and a preset's.
     With `dry_run`, a command that reads a corpus only returns a preview of what it would read.
     """

@@ -13,8 +13,9 @@ from tokenmill.jobs.keeping_counts import keeping_counts
 from tokenmill.jobs.run import Run
 from tokenmill.jobs.tracking import check_tracker, track
 from tokenmill.recipe.files import RECIPE_FILE, stored_recipe
+from tokenmill.recipe.groups import TRAINING_GROUPS
 from tokenmill.recipe.naming import short_names
-from tokenmill.recipe.schema import BY_INPUT, TRAINING_GROUPS, Source
+from tokenmill.recipe.read_options import BY_INPUT, Source
 from tokenmill.runtime.system import write_text
 from tokenmill.storage.atomic import Output
 from tokenmill.storage.folders import Folder, PathLike

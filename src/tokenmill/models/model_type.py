@@ -10,8 +10,9 @@ from tokenmill.frozen import frozen_value
 from tokenmill.models.alphabet import BYTE_TOKENS
 from tokenmill.models.memory_use import MemoryRates
 from tokenmill.models.model import Model, NativeModel, Training, room_for_learning
+from tokenmill.recipe.groups import MODEL_GROUPS
 from tokenmill.recipe.options import flag_of, options_of
-from tokenmill.recipe.schema import MODEL_GROUPS, Recipe
+from tokenmill.recipe.schema import Recipe
 from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.rules import TextRules
 from tokenmill.text.spacing import MARKED, Spacing

@@ -10,7 +10,8 @@ from tokenmill.corpus.scheduling.threads import read_batches
 from tokenmill.corpus.stats import ReadStats
 from tokenmill.errors import InputError
 from tokenmill.opennmt.options import SIDES, CorpusOptions, Options
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.progress import Progress
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import Workers

@@ -13,7 +13,7 @@ from tokenmill.corpus.inputs.find import FileFinder, shown_input
 from tokenmill.corpus.readers.lines import LineReader
 from tokenmill.corpus.records import Location
 from tokenmill.errors import InputError
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.runtime.sizes import default_sizes
 from tokenmill.storage.files import InputFile
 

@@ -10,18 +10,12 @@ from typing import Any
 
 from tokenmill.errors import UsageError, reading, suggest
 from tokenmill.frozen import frozen_value
+from tokenmill.recipe.groups import GROUPS, SOURCE_GROUPS
 from tokenmill.recipe.naming import split_name
-from tokenmill.recipe.options import Option, flag_of, options_of, suggest_option
-from tokenmill.recipe.schema import (
-    FRACTION,
-    GROUPS,
-    SOURCE_GROUPS,
-    SOURCE_SHARES,
-    WEIGHT,
-    Recipe,
-    RunSettings,
-    Source,
-)
+from tokenmill.recipe.options import FRACTION, WEIGHT, Option, flag_of, options_of, suggest_option
+from tokenmill.recipe.read_options import SOURCE_SHARES, Source
+from tokenmill.recipe.schema import Recipe
+from tokenmill.recipe.settings import RunSettings
 
 RECIPE_FILE = "recipe.json"
 FORMAT_VERSION = 1

@@ -1,4 +1,4 @@
-# Written by scripts/make_keyword_types.py from recipe/schema.py. Do not edit.
+# Written by scripts/make_keyword_types.py from the options in recipe/. Do not edit.
 """The keywords of the Python functions, for editors and type checkers. No job imports this."""
 
 # fmt: off

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from tokenmill.errors import UsageError, suggest
 from tokenmill.frozen import frozen_value
+from tokenmill.recipe.quantities import parse_count, parse_size
 
 Value = TypeVar("Value")
 
@@ -269,3 +270,21 @@ def between(lowest: int, highest: int = _MAX_INT64) -> Check:
     """Return the check that a number is in a range, both ends included."""
     shown_highest = "2^63 - 1" if highest == _MAX_INT64 else f"{highest:,}"
     return Check(lambda value: lowest <= value <= highest, f"{lowest:,} to {shown_highest}")
+
+
+def count_option(
+    default: Any, group: str, help: str, check: Check | None = None, **more: Any
+) -> Any:
+    """Declare a whole number that may be written as `32k`. By default, it is at least 1."""
+    return option(default, group, help, "N", parse=parse_count, check=check or between(1), **more)
+
+
+def size_option(
+    default: Any, group: str, help: str, check: Check | None = None, **more: Any
+) -> Any:
+    """Declare a number of bytes that may be written as `2GB`. By default, it is at least 1."""
+    return option(default, group, help, "SIZE", parse=parse_size, check=check or between(1), **more)
+
+
+FRACTION = Check(lambda value: 0 < value <= 1, "more than 0 and at most 1")
+WEIGHT = Check(lambda value: 0 < value < float("inf"), "more than 0")

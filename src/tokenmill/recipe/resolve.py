@@ -8,18 +8,14 @@ from typing import Any
 from tokenmill.catalog import MODELS
 from tokenmill.errors import UsageError
 from tokenmill.frozen import frozen_value
+from tokenmill.recipe.command_options import LAYER_OPTIONS, LOADING_OPTIONS
 from tokenmill.recipe.files import Layer, preset_path, read_recipe
 from tokenmill.recipe.functions import from_caller, named_function
 from tokenmill.recipe.options import Option, convert_all, flag_of, options_of
-from tokenmill.recipe.schema import (
-    DECIDED_BY_LIKE,
-    LAYER_OPTIONS,
-    LOADING_OPTIONS,
-    ROLES,
-    Recipe,
-    RunSettings,
-    Source,
-)
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
+from tokenmill.recipe.settings import RunSettings
+from tokenmill.recipe.training_options import DECIDED_BY_LIKE, ROLES
 
 # The options that each choose the validation data, with the values that turn them off.
 _NO_VALIDATION = {"val_fraction": 0.0, "val_tokens": None, "val": ()}

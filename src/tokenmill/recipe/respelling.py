@@ -14,8 +14,9 @@ from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from tokenmill.errors import TokenmillError
+from tokenmill.recipe.command_options import options_of_group
+from tokenmill.recipe.groups import GROUPS
 from tokenmill.recipe.options import Option
-from tokenmill.recipe.schema import GROUPS, options_of_group
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

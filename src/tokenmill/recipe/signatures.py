@@ -12,9 +12,10 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, get_args
 
+from tokenmill.recipe.command_options import options_of_group
+from tokenmill.recipe.groups import GROUPS
 from tokenmill.recipe.options import NO_DEFAULT, Option
 from tokenmill.recipe.quantities import parse_count, parse_size
-from tokenmill.recipe.schema import GROUPS, options_of_group
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -13,7 +13,7 @@ from typing import get_args
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Bytes
-from tokenmill.recipe.schema import NormalizerName
+from tokenmill.recipe.training_options import NormalizerName
 from tokenmill.text.characters import Form, class_table, lower_case, normal_form, runs_of
 from tokenmill.text.charsmap import Charsmap
 

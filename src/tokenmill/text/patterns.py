@@ -9,7 +9,7 @@ import numpy as np
 from tokenmill import _native
 from tokenmill.errors import UsageError
 from tokenmill.frozen import frozen_value
-from tokenmill.recipe.schema import PatternName
+from tokenmill.recipe.training_options import PatternName
 from tokenmill.text.characters import class_table
 from tokenmill.text.regex import regex_splitter
 

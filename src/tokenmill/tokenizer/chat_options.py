@@ -11,7 +11,7 @@ from typing import Any
 from tokenmill.chat.conversation import RESERVED_VARIABLES
 from tokenmill.chat.options import DEFAULT_TEMPLATE, ChatOptions
 from tokenmill.errors import InputError, UsageError
-from tokenmill.recipe.schema import DEFAULT_CHAT_DATE
+from tokenmill.recipe.encoding_options import DEFAULT_CHAT_DATE
 from tokenmill.storage.decoding import read_utf8
 from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.tokenizer.spec import TokenizerSpec

@@ -18,7 +18,8 @@ from tokenmill.counts.table import CountsTable
 from tokenmill.errors import InputError
 from tokenmill.frozen import frozen
 from tokenmill.recipe.naming import named_paths
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.summary import Summary
 from tokenmill.storage.folders import Folder

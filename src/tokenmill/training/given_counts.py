@@ -14,7 +14,8 @@ from tokenmill.counts.table import CountsTable, combine_rules
 from tokenmill.counts.word_counts import WordCounts, table_of
 from tokenmill.errors import InputError, UsageError
 from tokenmill.recipe.naming import short_names
-from tokenmill.recipe.schema import BY_INPUT, Recipe
+from tokenmill.recipe.read_options import BY_INPUT
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.storage.folders import PathLike, downloaded
 from tokenmill.storage.output_paths import folder_and_name

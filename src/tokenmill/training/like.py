@@ -22,7 +22,8 @@ from tokenmill.models.unigram import Unigram
 from tokenmill.models.unsplit import with_harmless_cuts
 from tokenmill.models.wordpiece import INNER_PREFIX, WordPiece
 from tokenmill.recipe.options import flag_of
-from tokenmill.recipe.schema import DECIDED_BY_LIKE, ROLES, Recipe
+from tokenmill.recipe.schema import Recipe
+from tokenmill.recipe.training_options import DECIDED_BY_LIKE, ROLES
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.patterns import PATTERNS

@@ -8,7 +8,8 @@ from tokenmill.corpus.scheduling.threads import ThreadScheduler
 from tokenmill.counts.table import CountsTable
 from tokenmill.errors import InputError
 from tokenmill.recipe.options import flag_of
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.summary import Summary
 from tokenmill.text.rules import TextRules

@@ -14,7 +14,7 @@ from tokenmill.corpus.batch import Batch
 from tokenmill.corpus.records import Records
 from tokenmill.corpus.stats import ReadStats
 from tokenmill.frozen import frozen
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.runtime.resources import Resources
 from tokenmill.text.rules import TextRules
 

@@ -19,7 +19,7 @@ from tokenmill.corpus.filters.base import (
 )
 from tokenmill.corpus.records import Records
 from tokenmill.corpus.stats import ReadStats
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 
 # The column that --max-tokens adds, so that no document is encoded twice.
 ENCODED = "encoded"

@@ -19,7 +19,7 @@ from tokenmill.chat.conversation import (
 )
 from tokenmill.corpus.filters.base import Filter, FilterContext
 from tokenmill.corpus.records import SKIP_REMEDY, Kind, RecordError, Records
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 
 CONVERSATION = "conversation"  # the column: each one as JSON, in one shape
 _SAID = ("messages", "conversations", "instruction", "output", "prompt", "completion")

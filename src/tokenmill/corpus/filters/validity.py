@@ -10,7 +10,7 @@ from tokenmill.arrays.texts import Texts
 from tokenmill.corpus.filters.base import Filter, FilterContext, OrderedFilter, ReadPass, SourceName
 from tokenmill.corpus.records import RecordError, Records
 from tokenmill.corpus.stats import ReadStats
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.text.added_tokens import Finder
 
 _REPLACEMENT = "\ufffd"

@@ -23,7 +23,7 @@ from tokenmill.corpus.inputs.splits import (
 )
 from tokenmill.errors import InputError, UsageError
 from tokenmill.frozen import frozen_value
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.storage.decoding import to_utf8
 from tokenmill.storage.files import InputFile, Membership, printable_path
 from tokenmill.storage.globs import fixed_folder, path_glob, path_order

@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.storage.globs import with_slashes
 
 # The reasons for which files and whole folders are ignored. They are no part of the input.

@@ -12,7 +12,7 @@ from tokenmill.corpus.inputs.dataset import ARCHIVE_SUFFIXES, Dataset
 from tokenmill.corpus.inputs.file_filter import FILTERED_OUT, HIDDEN, FileFilter
 from tokenmill.corpus.records import SkippedFile
 from tokenmill.errors import InputError, reading, suggest
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.storage.files import InputFile, Stream, printable_path
 from tokenmill.storage.globs import fixed_folder, has_wildcard, is_hidden, path_order, with_slashes
 from tokenmill.storage.local import NamedPipe, local_input

@@ -11,7 +11,7 @@ from tokenmill.corpus.inputs.file_filter import FILTERED_OUT, HIDDEN, FileFilter
 from tokenmill.corpus.inputs.splits import EVERY_SPLIT, TRAIN, canonical, split_of_path
 from tokenmill.corpus.records import SkippedFile
 from tokenmill.errors import InputError
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.storage.files import InputFile, printable_path
 from tokenmill.storage.globs import is_hidden
 

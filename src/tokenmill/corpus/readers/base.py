@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from tokenmill.corpus.inputs.content import Content
 from tokenmill.corpus.records import ReadTask
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.text.cuts import Cutter
 
 if TYPE_CHECKING:

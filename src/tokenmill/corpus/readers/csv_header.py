@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tokenmill.corpus.readers.csv_dialect import NO_DELIMITER, Dialect
 from tokenmill.corpus.readers.csv_rows import Row, RowParser
 from tokenmill.corpus.readers.fields import loose_name
-from tokenmill.recipe.schema import DELIMITERS, ReadOptions
+from tokenmill.recipe.read_options import DELIMITERS, ReadOptions
 
 _TITLE_ROWS = 20
 _SAMPLE_ROWS = 50

@@ -11,7 +11,7 @@ from tokenmill.arrays.texts import Texts
 from tokenmill.chat.conversation import looks_like_chat
 from tokenmill.corpus.records import FieldValues, Kind, Location, RecordError, Records
 from tokenmill.errors import InputError, suggest
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 
 _FIELD_SEPARATOR = b"\n\n"
 _MAX_LISTED_NAMES = 20

@@ -16,7 +16,7 @@ from tokenmill.corpus.readers.blocks import Block
 from tokenmill.corpus.readers.fields import join_texts, missing_field, not_text, records_of
 from tokenmill.corpus.readers.json_layouts import EACH, RecordFinder, likely_path, members_of
 from tokenmill.corpus.records import SKIP_REMEDY, FieldValues, Kind, RecordError, Records
-from tokenmill.recipe.schema import ReadOptions
+from tokenmill.recipe.read_options import ReadOptions
 
 MAX_DEPTH = 512
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines")

@@ -12,7 +12,8 @@ from tokenmill.dataset.writer.columns import ExtraColumn
 from tokenmill.dataset.writer.origin_tables import column_type
 from tokenmill.errors import UsageError, suggest
 from tokenmill.frozen import frozen
-from tokenmill.recipe.schema import Recipe, is_plain_name
+from tokenmill.recipe.encoding_options import is_plain_name
+from tokenmill.recipe.schema import Recipe
 from tokenmill.tokenizer.files.locate import DATASET_SUBFOLDER
 from tokenmill.tokenizer.tokenizer import Tokenizer, spec_of
 

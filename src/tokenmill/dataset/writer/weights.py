@@ -9,7 +9,8 @@ from tokenmill.dataset.writer.interleave import Draw
 from tokenmill.dataset.writer.sample import KeyedDocuments, draw_sample
 from tokenmill.errors import InputError
 from tokenmill.recipe.quantities import plural
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 
 _NOTICEABLE = 0.01  # of a share, or of the total: a miss that is worth a warning
 _SMALLER_DOCUMENTS = "make smaller documents with --documents line or paragraph"

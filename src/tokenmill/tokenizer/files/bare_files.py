@@ -13,7 +13,7 @@ from tokenmill.frozen import frozen_value
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.byte_alphabet import spell, unspell
 from tokenmill.models.merges import spell_out
-from tokenmill.recipe.schema import END_OF_TEXT
+from tokenmill.recipe.training_options import END_OF_TEXT
 from tokenmill.storage.decoding import read_utf8
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.patterns import PATTERNS, Pattern, pre_tokenizers_of

@@ -13,7 +13,7 @@ from typing import Any
 from tokenmill.errors import InputError, TokenmillWarning
 from tokenmill.frozen import frozen_value
 from tokenmill.models.alphabet import BYTE_TOKENS
-from tokenmill.recipe.schema import END_OF_TEXT
+from tokenmill.recipe.training_options import END_OF_TEXT
 from tokenmill.text.normalizers import WORD_MARK
 from tokenmill.text.patterns import PATTERNS
 from tokenmill.tokenizer.files.hf_components import Component

@@ -17,7 +17,7 @@ from tokenmill.models.model import Merges, Model
 from tokenmill.models.unigram import Unigram
 from tokenmill.models.unsplit import with_harmless_cuts
 from tokenmill.models.wordpiece import WordPiece
-from tokenmill.recipe.schema import END_OF_TEXT
+from tokenmill.recipe.training_options import END_OF_TEXT
 from tokenmill.storage.decoding import read_utf8
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.normalizers import WORD_MARK

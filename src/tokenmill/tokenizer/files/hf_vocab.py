@@ -11,7 +11,7 @@ import numpy as np
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
 from tokenmill.models.model import Merges
-from tokenmill.recipe.schema import MAX_VOCAB_SIZE
+from tokenmill.recipe.training_options import MAX_VOCAB_SIZE
 
 
 class Vocab(Mapping[str, int]):

@@ -14,7 +14,7 @@ from tokenmill.errors import InputError, TokenmillWarning, UsageError
 from tokenmill.models.bpe import ByteBpe
 from tokenmill.models.byte_alphabet import spell
 from tokenmill.models.model import Merges
-from tokenmill.recipe.schema import END_OF_TEXT, MAX_VOCAB_SIZE
+from tokenmill.recipe.training_options import END_OF_TEXT, MAX_VOCAB_SIZE
 from tokenmill.storage.decoding import read_utf8
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.patterns import PATTERNS, Pattern, pattern_for, pre_tokenizers_of

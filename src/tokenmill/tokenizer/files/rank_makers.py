@@ -6,7 +6,7 @@ from dataclasses import field
 from functools import partial
 
 from tokenmill.frozen import frozen_value
-from tokenmill.recipe.schema import END_OF_TEXT
+from tokenmill.recipe.training_options import END_OF_TEXT
 
 
 @frozen_value

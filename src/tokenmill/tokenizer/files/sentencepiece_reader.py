@@ -15,7 +15,7 @@ from tokenmill.models.model import Model
 from tokenmill.models.scored_merges import merges_by_score
 from tokenmill.models.unigram import Unigram
 from tokenmill.models.unsplit import with_harmless_cuts
-from tokenmill.recipe.schema import MAX_VOCAB_SIZE
+from tokenmill.recipe.training_options import MAX_VOCAB_SIZE
 from tokenmill.text import charsmap
 from tokenmill.text.added_tokens import AddedToken
 from tokenmill.text.rules import TextRules
