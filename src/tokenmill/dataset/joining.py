@@ -1,46 +1,26 @@
 """What it takes to read several data sets as one: that they are alike, and their arrays joined."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from tokenmill.arrays.lazy import Array, LazyArray, concatenated
-from tokenmill.dataset.manifest import Manifest
+from tokenmill.dataset.likeness import ENCODE_AGAIN, Trait
 from tokenmill.dataset.stream import OFFSET_TYPE
-from tokenmill.errors import UsageError
 
-_ENCODE_AGAIN = "Encode the text of {other} again, with -t {first} and its options."
 _CONVERT = "`tokenmill mix` can write them in one layout, and with one --pack."
-# What has to be equal, how a manifest tells it, and the remedy.
-_TRAITS: dict[str, tuple[Callable[[Manifest], object], str]] = {
-    "tokenizers": (lambda each: each.tokenizer.fingerprint[:12], _ENCODE_AGAIN),
-    "separators": (lambda each: each.tokenizer.separator, _ENCODE_AGAIN),
-    "languages": (lambda each: ", ".join(each.languages) or None, _ENCODE_AGAIN),
-    "loss masks": (lambda each: "one" if each.has_masks else None, "Open them apart."),
-    "start ids": (lambda each: each.tokenizer.start_id, f"{_CONVERT} Or else: {_ENCODE_AGAIN}"),
+# What has to be equal if the files are read as they are, and not converted.
+JOINING_TRAITS = {
+    "start ids": Trait(lambda each: each.tokenizer.start_id, f"{_CONVERT} Or else: {ENCODE_AGAIN}"),
     # Otherwise a window would not be a row.
-    "packed lengths": (lambda each: each.packing and each.packing.length, _CONVERT),
-    "ways to pack": (
+    "packed lengths": Trait(lambda each: each.packing and each.packing.length, _CONVERT),
+    "ways to pack": Trait(
         lambda each: each.packing and ("short rows" if each.packing.pad_id is None else "padding"),
         _CONVERT,
     ),
 }
-
-
-def check_alike(datasets: Sequence[tuple[str, Manifest]]) -> None:
-    """Refuse named data sets whose tokens would not mean the same in one stream."""
-    (first, manifest), *others = datasets
-    for other, other_manifest in others:
-        for what, (trait, remedy) in _TRAITS.items():
-            values = trait(manifest), trait(other_manifest)
-            if values[0] != values[1]:
-                shown = " and ".join("none" if each is None else str(each) for each in values)
-                raise UsageError(
-                    f"{first} and {other} have different {what}: {shown}",
-                    remedy.format(first=first, other=other),
-                )
 
 
 def joined_arrays(arrays: Sequence[Array]) -> LazyArray:

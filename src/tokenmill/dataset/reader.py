@@ -15,11 +15,10 @@ import xxhash
 from tokenmill.arrays.lazy import LazyArray
 from tokenmill.arrays.tokens import Ids, TokenArrays, main_ids
 from tokenmill.catalog import LAYOUTS
-from tokenmill.dataset.joining import check_alike, joined_arrays, joined_offsets
+from tokenmill.dataset.joining import JOINING_TRAITS, joined_arrays, joined_offsets
+from tokenmill.dataset.likeness import check_alike
 from tokenmill.dataset.manifest import (
     MANIFEST_FILE,
-    REMEDY,
-    FileRecord,
     Manifest,
     read_manifest,
 )
@@ -27,11 +26,10 @@ from tokenmill.dataset.origins import Origin, OriginFiles, find_origin, open_ori
 from tokenmill.dataset.pinned import PinnedFolder, replaced
 from tokenmill.dataset.sampling import Batches, LabelledWindows, Windows
 from tokenmill.dataset.shard_arrays import ShardArrays
-from tokenmill.errors import InputError, UsageError, reading
-from tokenmill.models.library import TokenizersModel
-from tokenmill.storage.folders import Folder, LocalFolder, PathLike, downloaded, folder_at
-from tokenmill.tokenizer.files.locate import DATASET_SUBFOLDER, locate
-from tokenmill.tokenizer.tokenizer import Tokenizer, spec_of
+from tokenmill.dataset.stored_tokenizer import stored_tokenizer
+from tokenmill.errors import UsageError, reading
+from tokenmill.storage.folders import Folder, LocalFolder, PathLike, folder_at
+from tokenmill.tokenizer.tokenizer import Tokenizer
 
 
 class TokenDataset(TokenArrays):
@@ -262,7 +260,8 @@ class _JoinedDataset(TokenDataset):
 
     def __setstate__(self, parts: Any) -> None:
         self._parts: tuple[TokenDataset, ...] = parts
-        check_alike([(str(part.path), part._manifest) for part in parts])
+        named = [(str(part.path), part._folder, part._manifest) for part in parts]
+        check_alike(named, JOINING_TRAITS)
         first = parts[0]
         self.path = [part.path for part in parts]
         self.split, self.languages, self.language = first.split, first.languages, first.language
@@ -326,31 +325,3 @@ def _find_manifest(folder: Folder) -> Manifest:
 def manifest_of(dataset: TokenDataset) -> Manifest:
     """Unwrap the manifest, which is what the code inside tokenmill works on."""
     return dataset._manifest
-
-
-def stored_tokenizer(folder: Folder, manifest: Manifest) -> Tokenizer:
-    """Load a data set's tokenizer, and check that it is the one that made the tokens."""
-    names = [name for name in manifest.files if name.startswith(f"{DATASET_SUBFOLDER}/")]
-    main = DATASET_SUBFOLDER if names else LAYOUTS[manifest.layout].tokenizer_file
-    local = folder.path if isinstance(folder, LocalFolder) else downloaded(folder, names or [main])
-    tokenizer = Tokenizer.load(locate(local / main))  # the file as it is
-    if not names or tokenizer.fingerprint == manifest.tokenizer.fingerprint:
-        return tokenizer
-    # With tokenizers 1.0, earlier releases could misspell a special token of a file that the
-    # library runs. That changed the fingerprint, and the tokens only if the special was written.
-    is_same_file = spec_of(tokenizer).library == TokenizersModel.kind and all(
-        (local / name).is_file()
-        and FileRecord.of_bytes((local / name).read_bytes()) == manifest.files[name]
-        for name in names
-    )
-    if not is_same_file:
-        raise InputError(f"{folder / main} is not the one that made these tokens", REMEDY)
-    record = manifest.tokenizer
-    pad_id = manifest.packing.pad_id if manifest.packing else None
-    for token_id in (record.separator_id, record.start_id, pad_id):
-        if token_id is not None and token_id >= len(tokenizer):
-            raise InputError(
-                f"{folder} was written with the id {token_id}, which its tokenizer does not have",
-                "An earlier tokenmill had this fault with tokenizers 1.0. Encode the text again.",
-            )
-    return tokenizer

@@ -14,8 +14,8 @@ from tokenmill.dataset import hashing
 from tokenmill.dataset.layouts.base import require, require_size
 from tokenmill.dataset.manifest import MANIFEST_FILE, REMEDY, Manifest, Shard, has_own_hash
 from tokenmill.dataset.origins import open_origins
-from tokenmill.dataset.reader import stored_tokenizer
 from tokenmill.dataset.scanning import Scanner
+from tokenmill.dataset.stored_tokenizer import stored_tokenizer
 from tokenmill.errors import InputError, reading
 from tokenmill.runtime.progress import Progress
 from tokenmill.runtime.workers import Workers

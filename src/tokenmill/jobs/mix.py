@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,9 @@ from tokenmill.corpus.corpus import Corpus
 from tokenmill.corpus.inputs.find import shown_input
 from tokenmill.corpus.stats import ReadStats
 from tokenmill.dataset.layouts.base import LayoutRequest
+from tokenmill.dataset.likeness import Trait, check_alike
 from tokenmill.dataset.manifest import MANIFEST_FILE, Input, Manifest, Validation
-from tokenmill.dataset.reader import stored_tokenizer
+from tokenmill.dataset.stored_tokenizer import stored_tokenizer
 from tokenmill.dataset.verification import Verifier
 from tokenmill.dataset.writer.checkpoint import Checkpoint
 from tokenmill.dataset.writer.finish import Provenance, write_tokenizer_files
@@ -127,44 +128,17 @@ def _adds_bos(manifest: Manifest) -> bool:
 
 def _check_alike(inputs: Sequence[InputDataset]) -> None:
     """Refuse data sets whose documents could not have been encoded together."""
-    traits: dict[str, Callable[[Manifest], object]] = {
-        "separators": lambda manifest: manifest.tokenizer.separator,
-        "start tokens": lambda manifest: (
-            manifest.tokenizer.start_id if _adds_bos(manifest) else None
-        ),
-        "languages": lambda manifest: ", ".join(manifest.languages) or None,
-        "columns": lambda manifest: ", ".join(sorted(manifest.extra_columns or ())) or None,
+    traits = {
+        "start tokens": Trait(lambda each: each.tokenizer.start_id if _adds_bos(each) else None),
+        "columns": Trait(lambda each: ", ".join(sorted(each.extra_columns or ())) or None),
     }
+    check_alike([each[:3] for each in inputs], traits)
     first = inputs[0]
-    for other in inputs[1:]:
-        if first.manifest.has_masks != other.manifest.has_masks:
-            raise UsageError(
-                f"of {first.name} and {other.name}, only one has conversations with a loss mask",
-                "Mix the two kinds apart.",
-            )
-        found = {
-            what: [trait(first.manifest), trait(other.manifest)] for what, trait in traits.items()
-        }
-        for what, values in ({"tokenizers": _fingerprints(first, other)} | found).items():
-            if values[0] != values[1]:
-                shown = " and ".join("none" if each is None else str(each) for each in values)
-                raise UsageError(
-                    f"{first.name} and {other.name} have different {what}: {shown}",
-                    f"Encode the text of {other.name} again, with -t {first.name} and its options.",
-                )
     for column in first.manifest.extra_columns or ():
         if column not in COLUMNS:
             raise InputError(
                 f"{first.name} has a column {column!r} that is not known", "Upgrade tokenmill."
             )
-
-
-def _fingerprints(*pair: InputDataset) -> list[object]:
-    """Return the starts of the tokenizers' fingerprints. A recorded one may be out of date."""
-    found = [each.manifest.tokenizer.fingerprint for each in pair]
-    if len(set(found)) > 1:
-        found = [stored_tokenizer(each.folder, each.manifest).fingerprint for each in pair]
-    return [fingerprint[:16] for fingerprint in found]
 
 
 def _with_defaults(run: Run, inputs: Sequence[InputDataset], sources: Sequence[Source]) -> Recipe:
