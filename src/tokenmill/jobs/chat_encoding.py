@@ -3,6 +3,7 @@
 from tokenmill.corpus.filters.chat_examples import ChatEncoding
 from tokenmill.jobs.run import Run
 from tokenmill.recipe.options import assignments
+from tokenmill.runtime import interpreters
 from tokenmill.tokenizer.chat_options import (
     chat_options,
     unknown_markers,
@@ -38,5 +39,6 @@ def chat_encoding(run: Run, tokenizer: Tokenizer) -> ChatEncoding:
         run.summary.notes.append(
             f"the chat template has markers that are not added tokens: {', '.join(markers[:5])}"
         )
+    run.at_end.callback(interpreters.stop_idle)
     encoder = MaskEncoder(engine_of(tokenizer), options)
     return ChatEncoding(options, encoder.encode, recipe.max_length, recipe.truncate)

@@ -94,28 +94,22 @@ class Run:
         self._recipe = self.style.recipe if self.style else self.resolved.recipe
         self._is_recipe_final = False
         self._outputs: list[Path] = []
-        self._processes = ExitStack()
+        self.at_end = ExitStack()  # what a job has to close once the workers have stopped
+        self._cleaner = ExitStack()
         if isinstance(self._recipe.clean_with, NamedFunction):
-            self._start_cleaner(self._recipe.clean_with)
+            from tokenmill.corpus.filters.clean_with import started
 
-    def _start_cleaner(self, named: NamedFunction) -> None:
-        from tokenmill.corpus.filters.clean_with import started
-
-        processes = self.resources.workers.count if self.scheduler.reads_in_process else None
-        cleaner = self._processes.enter_context(started(named, processes))
-        self._recipe = replace(self._recipe, clean_with=cleaner)
+            cleaner = self._cleaner.enter_context(started(self._recipe.clean_with, self.scheduler))
+            self._recipe = replace(self._recipe, clean_with=cleaner)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._processes.close()  # first, since the workers may be waiting for them
+        self._cleaner.close()  # first, since the workers may be waiting for its processes
         self.resources.workers.stop()
         self.scheduler.close()
-        if self.recipe.chat:
-            from tokenmill.runtime import interpreters
-
-            interpreters.stop_idle()
+        self.at_end.close()
         self.resources.progress.close()
         self.summary.seconds = round(time.perf_counter() - self._started, 3)
 

@@ -3,6 +3,9 @@
 By then it is too late to fork. These start afresh, which also works on Windows, inside a cluster's
 workers, and from a script that does not guard its main code. Each calling thread takes one that is
 idle, so there are never more of them than there are workers.
+
+They inherit nothing, so they stay small, and their memory can be limited while they run a
+stranger's template. For the same reason, a user's function needs the forks of `processes.py`.
 """
 
 import os

@@ -1,4 +1,9 @@
-"""A pool of forked processes, for work that holds the GIL and so gains nothing from threads."""
+"""A pool of forked processes, for work that holds the GIL and so gains nothing from threads.
+
+Only a fork can run what cannot be pickled: a user's lambda or a notebook's function, and the models
+of OpenNMT's transforms. It is safe only before threads start. For a function of our own, which any
+process can import, `interpreters.py` needs neither that nor a system that can fork.
+"""
 
 import multiprocessing
 import signal

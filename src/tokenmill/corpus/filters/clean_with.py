@@ -16,6 +16,7 @@ from tokenmill.arrays.texts import Texts
 from tokenmill.corpus.filters.base import Filter, FilterContext
 from tokenmill.corpus.filters.conversations import CONVERSATION
 from tokenmill.corpus.records import RecordError, Records
+from tokenmill.corpus.scheduling.base import Scheduler
 from tokenmill.errors import ClusterError, UsageError
 from tokenmill.recipe.functions import NamedFunction
 from tokenmill.runtime.processes import ProcessPool
@@ -78,15 +79,16 @@ class _SentCleaner(Cleaner):
 
 
 @contextmanager
-def started(named: NamedFunction, processes: int | None) -> Iterator[Cleaner]:
-    """Get a function ready to run in so many processes, or on a cluster if that is None.
+def started(named: NamedFunction, scheduler: Scheduler) -> Iterator[Cleaner]:
+    """Get a function ready to run in a process for each worker, or else on a cluster.
 
     It forks, so it has to come before the job's threads start.
     """
-    if processes is None:
+    if not scheduler.reads_in_process:
         yield _for_cluster(named)
         return
     cleaner = _PooledCleaner(named)
+    processes = scheduler.resources.workers.count
     cleaner.pool = ProcessPool(
         [named.function], processes, needs_processes=True, remedy="Try fewer --workers."
     )
