@@ -23,6 +23,7 @@ nanobind_add_module(_native NOMINSIZE
   native/encode/bpe_segmenter.cpp
   native/train/bpe_trainer.cpp
   native/train/parity_trainer.cpp
+  native/io/csv_rows.cpp
   native/io/json_records.cpp
   native/split/pattern_splitter.cpp
   native/split/regex_splitter.cpp

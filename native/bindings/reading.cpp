@@ -1,6 +1,9 @@
-// Buffers of texts, and JSON.
+// Buffers of texts, JSON and CSV.
+#include <nanobind/stl/tuple.h>
+
 #include "bindings/border.h"
 #include "io/buffers.h"
+#include "io/csv_rows.h"
 #include "io/json_records.h"
 #include "support/unicode.h"
 #include "support/window.h"
@@ -61,11 +64,51 @@ void bind_json(nb::module_& m) {
   });
 }
 
+using DialectFields = std::tuple<uint8_t, uint8_t, bool, bool>;
+
+CsvDialect to_dialect(const DialectFields& fields) {
+  auto [delimiter, quoting, spaced, has_bare_nulls] = fields;
+  require(quoting <= CsvDialect::kNone, "there is no such quoting");
+  return {delimiter, CsvDialect::Quoting(quoting), spaced, has_bare_nulls};
+}
+
+void bind_csv(nb::module_& m) {
+  nb::class_<CsvShape>(m, "CsvShape")
+      .def("__init__", [](CsvShape* self, size_t least_cells, size_t most_cells, size_t row_bytes,
+                          const std::vector<nb::bytes>& header_cells, size_t longest_name) {
+        new (self)
+            CsvShape{least_cells, most_cells, row_bytes, to_strings(header_cells), longest_name};
+      });
+  m.def("find_line_end", [](const Array<uint8_t>& data) { return find_line_end(view(data)); });
+  m.def("find_csv_run", [](const Array<uint8_t>& data, const DialectFields& fields,
+                           const CsvShape& shape, size_t cell_bytes, size_t room, size_t large) {
+    CsvDialect dialect = to_dialect(fields);
+    CsvRun run = without_gil(
+        [&] { return find_csv_run(view(data), dialect, shape, cell_bytes, room, large); });
+    return nb::make_tuple(run.bytes, run.lines, run.rows, run.size, run.needs_more);
+  });
+  m.def("read_csv_cells",
+        [](const std::vector<Array<uint8_t>>& arrays, const std::vector<int64_t>& first_lines,
+           const DialectFields& fields, const std::vector<size_t>& columns) {
+          require(arrays.size() == first_lines.size(), "each run needs its first line");
+          CsvDialect dialect = to_dialect(fields);
+          std::vector<Text> runs;
+          for (const auto& array : arrays) runs.push_back(view(array));
+          CsvCells read =
+              without_gil([&] { return read_csv_cells(runs, first_lines, dialect, columns); });
+          uint8_t* values = read.values.get();
+          return nb::make_tuple(to_numpy(std::move(read.lines)),
+                                to_numpy(values, read.values_size, std::move(read.values)),
+                                to_numpy(std::move(read.starts)), to_numpy(std::move(read.ends)));
+        });
+}
+
 }  // namespace
 
 void bind_reading(nb::module_& m) {
   bind_buffers(m);
   bind_json(m);
+  bind_csv(m);
 }
 
 }  // namespace tokenmill

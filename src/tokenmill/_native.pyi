@@ -58,6 +58,43 @@ def find_byte(data: _Bytes, byte: int) -> _Offsets:
 def find_lines(data: _Bytes) -> tuple[_Offsets, _Offsets]:
     """Return the start and end of every line, without its LF or CRLF."""
 
+# The delimiter, the number of the quoting, and whether it is spaced and has bare nulls.
+_CsvDialect = tuple[int, int, bool, bool]
+
+class CsvShape:
+    """What a well-formed row needs besides, to be regular. See native/io/csv_rows.h."""
+
+    def __init__(
+        self,
+        least_cells: int,
+        most_cells: int,
+        row_bytes: int,
+        header_cells: Sequence[bytes],
+        longest_name: int,
+    ) -> None: ...
+
+def find_line_end(data: _Bytes) -> int:
+    """Return the offset of the first CR or LF, or else the size."""
+
+def find_csv_run(
+    data: _Bytes, dialect: _CsvDialect, shape: CsvShape, cell_bytes: int, room: int, large: int
+) -> tuple[int, int, int, int, bool]:
+    """Measure the regular rows at the start of the data, until their size reaches `room`.
+
+    Returns their bytes, lines, number and size, and whether the next row goes on beyond the data.
+    Their size is that of their cells' texts, with `cell_bytes` for each cell. A row of `large`
+    size or more is alone in its run.
+    """
+
+def read_csv_cells(
+    runs: Sequence[_Bytes], first_lines: Sequence[int], dialect: _CsvDialect, columns: Sequence[int]
+) -> tuple[_Offsets, _Bytes, _Offsets, _Offsets]:
+    """Take some columns out of runs of regular rows.
+
+    Returns each row's first line, a buffer of the cells, and their starts and ends in it. There is
+    a cell for each row and column.
+    """
+
 def read_json_fields(
     records: _Spans, fields: Sequence[str], max_depth: int
 ) -> tuple[_Bytes, _Bytes, _Bytes, _Offsets, _Offsets]:

@@ -19,7 +19,8 @@ from tokenmill.corpus import records
 from tokenmill.corpus.filters.chain import FilterChain, OrderedFilters
 from tokenmill.corpus.readers import csv_rows
 from tokenmill.corpus.readers.csv_dialect import NO_DELIMITER, Dialect
-from tokenmill.corpus.readers.csv_rows import RowParser, lines_of
+from tokenmill.corpus.readers.csv_rows import RowParser
+from tokenmill.corpus.readers.csv_runs import CsvText
 
 TASK_BYTES = 1 << 14
 CONTAINERS = {
@@ -73,7 +74,8 @@ def test_long_rows_parse_as_the_csv_module_does(delimiter, spaced, monkeypatch):
         parsed = []
         for long_row_bytes in (1000, rng.randint(3, 9)):
             monkeypatch.setattr(csv_rows, "LONG_ROW_BYTES", long_row_bytes)
-            parsed.append(list(RowParser(lines_of(io.StringIO(text, newline="")), dialect)))
+            lines = CsvText(io.BytesIO(text.encode("latin-1")), 7).lines()
+            parsed.append(list(RowParser(lines, dialect)))
         assert parsed[1] == parsed[0], repr(text)
 
 

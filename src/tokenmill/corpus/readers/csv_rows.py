@@ -7,8 +7,7 @@ is for every other format.
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 from tokenmill.corpus import records
 from tokenmill.corpus.readers.csv_dialect import Cell, Dialect, split_row
@@ -35,13 +34,11 @@ class _OwnRowError(Exception):
     """Takes a row away from the csv module."""
 
 
-def lines_of(text: TextIO) -> Iterator[str]:
-    """Return the lines of a text. Long ones come in pieces."""
-    return iter(partial(text.readline, LONG_ROW_BYTES), "")
-
-
 class RowParser:
-    """The rows of some `lines_of`. A row that cannot be parsed costs only its first line."""
+    """The rows of some lines, of which long ones come in pieces of `LONG_ROW_BYTES`.
+
+    A row that cannot be parsed costs only its first line.
+    """
 
     def __init__(
         self, lines: Iterable[str], dialect: Dialect, first_line: int = 1, width: int = 0
@@ -50,9 +47,19 @@ class RowParser:
         self.dialect = dialect
         self.is_ambiguous = False  # whether other rows would fit as well, with another quoting
         self._width = width
-        self._number = first_line  # of the row that is being parsed
+        self.line = first_line  # on which the next row begins
         self._row_lines: list[str] = []  # its lines so far
-        self._unread = [iter(lines)]  # those that were put back are on top
+        self._source = iter(lines)
+        self._unread = [self._source]  # those that were put back are on top
+
+    @property
+    def is_at_source(self) -> bool:
+        """Whether, after a row, no line is put back. Others may then take rows from the source."""
+        return bool(self._unread) and self._unread[-1] is self._source
+
+    def put_back(self, lines: Iterable[str]) -> None:
+        """Have these lines come next."""
+        self._unread.append(iter(lines))
 
     def __iter__(self) -> Iterator[Row]:
         csv.field_size_limit(max(csv.field_size_limit(), LONG_ROW_BYTES))
@@ -70,14 +77,15 @@ class RowParser:
                 for cells in rows:
                     if has_bare_nulls and "NA" in cells:  # which may have had quotes
                         raise _OwnRowError
-                    yield Row(self._number, cells)
-                    self._number += len(lines)
+                    row = Row(self.line, cells)
+                    self.line += len(lines)
                     lines.clear()
+                    yield row
                 return
             except csv.Error as error:
                 yield self._take_first_line(iter(lines), str(error))
             except _OwnRowError:
-                self._unread.append(iter(lines))
+                self.put_back(lines)
                 if self.dialect.quoting == "auto":
                     self._settle_quoting()
                 else:
@@ -125,8 +133,8 @@ class RowParser:
             cells = split_row(row, add_line, self.dialect)
         except csv.Error as error:
             return self._take_first_line(_lines_in(row), str(error))
-        self._number += line_count
-        return Row(self._number - line_count, [cell.text for cell in cells])
+        self.line += line_count
+        return Row(self.line - line_count, [cell.text for cell in cells])
 
     def _append_line(self, row: bytearray) -> None:
         """Append all pieces of the next line."""
@@ -134,21 +142,21 @@ class RowParser:
         while piece := self._next_piece():
             row += piece.encode("latin-1")
             if len(row) > limit:
-                raise LineTooLongError(self._number)
+                raise LineTooLongError(self.line)
             if piece.endswith("\r") and len(piece) == LONG_ROW_BYTES:  # perhaps half of a CRLF
                 if (following := self._next_piece()) == "\n":
                     row += b"\n"
                 else:
-                    self._unread.append(iter([following]))
+                    self.put_back([following])
             if piece.endswith(("\r", "\n")):
                 return
 
     def _take_first_line(self, lines: Iterator[str], error: str) -> Row:
         """Split a failed row's first line regardless of quotes, and put its other lines back."""
         first = next(lines).rstrip("\r\n")
-        self._unread.append(lines)
-        self._number += 1
-        return Row(self._number - 1, first.split(self.dialect.delimiter), error)
+        self.put_back(lines)
+        self.line += 1
+        return Row(self.line - 1, first.split(self.dialect.delimiter), error)
 
     def _settle_quoting(self) -> None:
         """Choose the quoting for the rest of the file, by the rows that come next.
@@ -180,7 +188,7 @@ class RowParser:
                 spanning += len(lines) > 1
             size += len(row)
             row.clear()
-        self._unread.append(iter(seen))
+        self.put_back(seen)
         if breaking > needing:
             self.dialect = self.dialect._replace(quoting="none")
         self.is_ambiguous = bool(spanning and not breaking and not needing)

@@ -1,22 +1,30 @@
 """CSV and TSV as spreadsheets save them: any common delimiter, and titles above the header."""
 
-import io
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
 
-from tokenmill.arrays.spans import Spans
+from tokenmill import _native
+from tokenmill.arrays.spans import Offsets, Spans
 from tokenmill.catalog import READERS
 from tokenmill.corpus.inputs.content import Content
 from tokenmill.corpus.readers import csv_rows
 from tokenmill.corpus.readers.base import Reader, ReadRequest
 from tokenmill.corpus.readers.csv_dialect import Dialect
 from tokenmill.corpus.readers.csv_header import Header, find_header, line_that_names, names_in
-from tokenmill.corpus.readers.csv_rows import LineTooLongError, Row, RowParser, lines_of
+from tokenmill.corpus.readers.csv_rows import LineTooLongError, Row, RowParser
+from tokenmill.corpus.readers.csv_runs import (
+    BYTES_PER_CELL,
+    MAX_NAME_BYTES,
+    CsvText,
+    Run,
+    read_runs,
+    shape_of,
+)
 from tokenmill.corpus.readers.disguised import PLAIN_SUFFIXES
 from tokenmill.corpus.readers.fields import (
     MissingColumnError,
@@ -41,33 +49,31 @@ from tokenmill.errors import InputError
 from tokenmill.recipe.quantities import format_size, plural
 from tokenmill.storage.decoding import is_binary
 
-_BYTES_PER_CELL = 64  # of a Python object, so that many tiny cells fill a read task too
 _LEAST_SAMPLE_LINES = 3
 _BYTE_ORDER_MARK = "\ufeff".encode().decode("latin-1")
 _PLAIN_NAME = re.compile(r"(?:[^\W\d][\w.-]{0,39})?")
-_MAX_NAME_BYTES = 200
 
 
 class CsvReader(Reader):
-    """Reads a file's rows in order, since a quoted cell may span lines anywhere."""
+    """Finds a file's rows in order, and leaves their cells to the workers."""
 
     suffixes: ClassVar[tuple[str, ...]] = (".csv",)
     delimiters: ClassVar[str] = ",;\t|"  # the likeliest first
 
     def tasks(self, content: Content) -> Iterator[ReadTask]:
         """Find the header, and yield the rows below it in groups."""
-        text = io.TextIOWrapper(content.text, "latin-1", newline="")  # type: ignore[type-var]
+        text = CsvText(content.text, self.task_bytes)
         skipped = self.options.skip_lines or 0
-        lines = islice(lines_of(text), skipped, None)
+        lines = islice(text.lines(), skipped, None)
         sample = _first_lines(lines)
         if not content.text.head.strip():
             return
         header = self._find_header(content.name, sample)
-        below = chain(sample[header.last_line - skipped :], lines)
+        parser = RowParser(lines, header.dialect, header.last_line + 1, len(header.names))
+        parser.put_back(sample[header.last_line - skipped :])
         del sample
-        parser = RowParser(below, header.dialect, header.last_line + 1, len(header.names))
         try:
-            yield from _Table(self.request, content, header, parser).tasks()
+            yield from _Table(self.request, content, header, text, parser).tasks()
         except LineTooLongError as error:
             raise too_large(Location(content.name, *error.args), "Split it up.") from None
 
@@ -148,18 +154,25 @@ class _Table:
     """The rows of one file, on their way into read tasks."""
 
     def __init__(
-        self, request: ReadRequest, content: Content, header: Header, parser: RowParser
+        self,
+        request: ReadRequest,
+        content: Content,
+        header: Header,
+        text: CsvText,
+        parser: RowParser,
     ) -> None:
         self._request = request
         self._options = request.options
         self._content = content
         self._name = content.name
         self._header = header
+        self._text = text
         self._parser = parser
         self._names = header.names  # of the columns, until a later header has others
-        self._rows: list[Row] = []  # those of the next task
+        self._rows: list[Row] = []  # those of the next task that are parsed already
+        self._runs: list[Run] = []  # its others
         self._size = 0
-        self._headers: list[int] = []  # which of them are headers
+        self._headers: list[int] = []  # which of `_rows` are headers
         self._warnings: dict[str, str] = {}  # the first of each kind
         self._warnings_given = 0
         self._told: Dialect | None = None  # what the summary says
@@ -172,23 +185,44 @@ class _Table:
 
     def tasks(self) -> Iterator[ReadTask]:
         """Yield the rows in groups, each of which has one set of columns."""
-        task_bytes = self._request.task_bytes
         spellings = self._text_column_spellings()
+        shape = shape_of(self._names, spellings)
         for row in self._parser:
-            if not row.cells:
-                continue
-            size = sum(map(len, row.cells)) + _BYTES_PER_CELL * len(row.cells)
-            # A huge row gets a task of its own, which saves a copy of it.
-            if self._size >= task_bytes or (self._rows and size >= task_bytes):
-                yield self._task()
-            if not spellings.isdisjoint(row.cells) and (names := self._names_if_header(row)):
-                if names != self._names:
+            if row.cells:
+                size = sum(map(len, row.cells)) + BYTES_PER_CELL * len(row.cells)
+                if self._is_full_for(size):
                     yield self._task()
-                    self._names = names
-                self._headers.append(len(self._rows))
-            self._rows.append(row)
-            self._size += size
+                if not spellings.isdisjoint(row.cells) and (names := self._names_if_header(row)):
+                    if names != self._names:
+                        yield self._task()
+                        self._names = names
+                        shape = shape_of(names, spellings)
+                    self._headers.append(len(self._rows))
+                self._rows.append(row)
+                self._size += size
+            if self._parser.is_at_source:
+                yield from self._add_runs(shape)
         yield self._task()
+
+    def _add_runs(self, shape: _native.CsvShape) -> Iterator[ReadTask]:
+        """Take all regular rows that come next, and yield the tasks that they fill."""
+        task_bytes = self._request.task_bytes
+        parser = self._parser
+        while True:
+            room = task_bytes - self._size if self._size < task_bytes else task_bytes
+            run = self._text.next_run(parser.line, parser.dialect, shape, room)
+            if run is None:
+                return
+            parser.line += run.lines
+            if run.rows:
+                if self._is_full_for(run.size if run.rows == 1 else 0):
+                    yield self._task()
+                self._runs.append(run)
+                self._size += run.size
+
+    def _is_full_for(self, row_size: int) -> bool:
+        """Tell whether a row begins a new task. A huge one does, which saves a copy of it."""
+        return bool(self._size) and max(self._size, row_size) >= self._request.task_bytes
 
     def _text_column_spellings(self) -> set[str]:
         """Return the cells by which a header that comes again is noticed."""
@@ -203,7 +237,7 @@ class _Table:
 
     def _names_if_header(self, row: Row) -> list[str] | None:
         """Tell a header from data, for a row that holds the text field's name."""
-        if row.error or max(map(len, row.cells)) > _MAX_NAME_BYTES:
+        if row.error or max(map(len, row.cells)) > MAX_NAME_BYTES:
             return None
         names = names_in(row)
         if names == self._names:
@@ -237,12 +271,13 @@ class _Table:
             self._name,
             self._names,
             dialect,
+            self._runs,
             self._rows,
             self._headers,
             warning,
         )
         task = ReadTask(read, self._content.progress(), decoded_bytes=self._size)
-        self._rows, self._headers, self._size = [], [], 0
+        self._runs, self._rows, self._headers, self._size = [], [], [], 0
         return task
 
     def _tell(self, dialect: Dialect) -> None:
@@ -271,36 +306,62 @@ def _parse(
     file: str,
     names: Sequence[str],
     dialect: Dialect,
+    runs: Sequence[Run],
     rows: Sequence[Row],
     headers: Sequence[int],
     warning: str,
 ) -> list[Records]:
+    """Return the records of some runs, and of the rows that lie between them."""
+    indices = {field: find_column(field, names, file) for field in request.fields}
+    wanted = list({index for index in indices.values() if index is not None})
+    run_lines, run_cells = read_runs(runs, dialect, wanted)
+    own_lines = np.array([row.line for row in rows], np.int64)
+    places = np.searchsorted(run_lines, own_lines)
+    lines = np.insert(run_lines, places, own_lines)
+    columns = {
+        index: _column(cells, rows, places, index)
+        for index, cells in zip(wanted, run_cells, strict=True)
+    }
     records = records_of(
-        {field: _column(rows, find_column(field, names, file)) for field in request.fields},
+        {
+            field: FieldValues.missing(len(lines)) if index is None else columns[index]
+            for field, index in indices.items()
+        },
         request.options,
-        lambda index, _: Location(file, rows[index].line),
+        lambda index, _: Location(file, int(lines[index])),
         lambda: names,
     )
-    records.locate_all = lambda: Locations([file], np.array([row.line for row in rows], np.int64))
+    records.locate_all = lambda: Locations([file], lines)
     # An empty text cell is an empty document, and not the error that a null text is.
     records.errors = {}
-    for index, row in enumerate(rows):
+    own_indices = places + np.arange(len(rows))
+    for index, row in zip(own_indices.tolist(), rows, strict=True):
         is_suspect = row.error or len(row.cells) != len(names)
         if is_suspect and (error := _row_error(row, names, dialect)):
             records.errors[index] = error
-    records.drop(np.array(headers, np.int64), "repeated header")
+    records.drop(own_indices[np.array(headers, np.int64)], "repeated header")
     records.warning = warning or None
     return [records]
 
 
-def _column(rows: Sequence[Row], index: int | None) -> FieldValues:
-    """Return one column of the rows. A cell that is empty or absent counts as null."""
-    if index is None:
-        return FieldValues.missing(len(rows))
-    cells = [row.cells[index].encode("latin-1") if index < len(row.cells) else b"" for row in rows]
-    values = Spans.of(cells)
-    kinds = np.where(values.lengths > 0, Kind.STRING, Kind.NULL).astype(np.uint8)
-    return FieldValues(kinds, values)
+def _column(cells: Spans, rows: Sequence[Row], places: Offsets, index: int) -> FieldValues:
+    """Put the rows' cells of a column at their places among those of the runs.
+
+    A cell that is empty or absent counts as null.
+    """
+    own = Spans.of(
+        [row.cells[index].encode("latin-1") if index < len(row.cells) else b"" for row in rows]
+    )
+    if not len(cells):
+        cells = own
+    elif rows:
+        cells = Spans(
+            np.concatenate([cells.data, own.data]),
+            np.insert(cells.starts, places, own.starts + len(cells.data)),
+            np.insert(cells.ends, places, own.ends + len(cells.data)),
+        )
+    kinds = np.where(cells.lengths > 0, Kind.STRING, Kind.NULL).astype(np.uint8)
+    return FieldValues(kinds, cells)
 
 
 def _row_error(row: Row, names: Sequence[str], dialect: Dialect) -> RecordError | None:
