@@ -238,7 +238,7 @@ void training_and_encoding(uint8_t choice, Text text) {
   BpeSegmenter segmenter(OwnSpans(tokens), merges, false);
   WordEncoder<uint16_t> encoder(splitter, segmenter);
   for (int round = 0; round < 2; ++round) {  // the second is from the cache
-    IdBuffer<uint16_t> ids = encoder.encode(texts, follows, ends.data());
+    Buffer<uint16_t> ids = encoder.encode(texts, follows, ends.data());
     require(std::ranges::equal(std::span(ids.data(), ids.size), expected), "BPE ids");
     require(ends == expected_ends, "the ends of texts");
   }

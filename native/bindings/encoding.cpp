@@ -1,6 +1,5 @@
 // Segmenters, encoders and packing.
 #include "bindings/border.h"
-#include "encode/batch_encoder.h"
 #include "encode/best_path.h"
 #include "encode/bpe_segmenter.h"
 #include "encode/packing.h"
@@ -25,25 +24,38 @@ nb::tuple encode_texts(Encoder& encoder, nb::handle spans, const Array<int64_t>&
   return nb::make_tuple(to_numpy(data, size, std::move(ids)), to_numpy(std::move(ends)));
 }
 
-BatchEncoder::Answer ask_model(nb::handle model, std::span<const Text> words) {
-  std::vector<uint8_t> bytes;
-  std::vector<int64_t> bounds{0};
-  for (Text word : words) {
-    bytes.insert(bytes.end(), word.begin(), word.end());
-    bounds.push_back(bytes.size());
+// A model in Python, which is given words as a buffer and offsets, and answers likewise with ids.
+class PythonSegmenter final : public Segmenter {
+ public:
+  explicit PythonSegmenter(nb::handle model) : model_(model) {}
+
+  void segment(Text word, std::vector<uint32_t>& ids) const override {
+    size_t end;
+    segment_all({&word, 1}, ids, &end);
   }
-  nb::gil_scoped_acquire acquire;
-  nb::object answer = model(to_numpy(std::move(bytes)), to_numpy(std::move(bounds)));
-  auto ids = nb::cast<Array<uint32_t>>(answer[0]);
-  auto offsets = nb::cast<Array<int64_t>>(answer[1]);
-  require(offsets.size() == words.size() + 1 && std::ranges::is_sorted(view(offsets)) &&
-              offsets(0) == 0 && size_t(offsets(words.size())) == ids.size(),
-          "each word needs its ids");
-  require(
-      std::ranges::all_of(view(ids), [](uint32_t id) { return id < BatchEncoder::kPlaceholder; }),
-      "an id is too large");
-  return {{ids.data(), ids.data() + ids.size()}, {offsets.data(), offsets.data() + offsets.size()}};
-}
+
+  void segment_all(std::span<const Text> words, std::vector<uint32_t>& ids,
+                   size_t* ends) const override {
+    std::vector<uint8_t> bytes;
+    std::vector<int64_t> bounds{0};
+    for (Text word : words) {
+      bytes.insert(bytes.end(), word.begin(), word.end());
+      bounds.push_back(bytes.size());
+    }
+    nb::gil_scoped_acquire acquire;
+    nb::object answer = model_(to_numpy(std::move(bytes)), to_numpy(std::move(bounds)));
+    auto found = nb::cast<Array<uint32_t>>(answer[0]);
+    auto offsets = nb::cast<Array<int64_t>>(answer[1]);
+    require(offsets.size() == words.size() + 1 && std::ranges::is_sorted(view(offsets)) &&
+                offsets(0) == 0 && size_t(offsets(words.size())) == found.size(),
+            "each word needs its ids");
+    ids.assign(found.data(), found.data() + found.size());
+    std::ranges::copy(view(offsets).subspan(1), ends);
+  }
+
+ private:
+  nb::handle model_;
+};
 
 template <class Id>
 nb::object make_rows(const Array<uint32_t>& codes, const Array<Id>& of_key,
@@ -55,12 +67,18 @@ nb::object make_rows(const Array<uint32_t>& codes, const Array<Id>& of_key,
 }
 
 void bind_batch_encoder(nb::module_& m) {
-  nb::class_<BatchEncoder>(m, "BatchEncoder")
-      .def(nb::init<const Splitter&>(), nb::keep_alive<1, 2>())
-      .def("encode", [](BatchEncoder& self, nb::handle texts, const Array<int64_t>& follows,
-                        nb::handle model) {
-        return encode_texts(self, texts, follows, std::bind_front(ask_model, model));
-      });
+  using Encoder = CachingEncoder<uint32_t>;
+  constexpr size_t kPatience = 1 << 16;  // a call of Python takes long
+  // The model is not held: it may lead back here, and Python could not collect that cycle.
+  nb::class_<Encoder>(m, "BatchEncoder")
+      .def(
+          "__init__",
+          [](Encoder* self, const Splitter& splitter) { new (self) Encoder(splitter, kPatience); },
+          nb::keep_alive<1, 2>())
+      .def("encode",
+           [](Encoder& self, nb::handle texts, const Array<int64_t>& follows, nb::handle model) {
+             return encode_texts(self, texts, follows, PythonSegmenter(model));
+           });
   m.def("syllable_rows", make_rows<uint16_t>).def("syllable_rows", make_rows<uint32_t>);
 }
 

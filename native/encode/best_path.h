@@ -127,8 +127,7 @@ class FloatBestPathSegmenter final : public Segmenter {
 
   void segment(Text text, std::vector<uint32_t>& ids) const override {
     int64_t start = 0, end = text.size(), follows = -1, count;
-    IdBuffer<uint32_t> rated =
-        encoder_.encode({text, {&start, 1}, {&end, 1}}, {&follows, 1}, &count);
+    Buffer<uint32_t> rated = encoder_.encode({text, {&start, 1}, {&end, 1}}, {&follows, 1}, &count);
     ids.clear();
     ids.reserve(rated.size);
     float sum = 0;

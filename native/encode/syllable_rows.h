@@ -3,7 +3,8 @@
 
 #include <stdexcept>
 
-#include "encode/word_encoder.h"
+#include "support/buffer.h"
+#include "support/common.h"
 
 namespace tokenmill {
 
@@ -12,11 +13,11 @@ constexpr size_t kSyllableColumns = 9, kSyllableFlags = 16;
 // A code is a key's number times kSyllableFlags, plus flags. Its row is the sum of one row of each
 // table.
 template <class Id>
-IdBuffer<Id> syllable_rows(std::span<const uint32_t> codes, std::span<const Id> of_key,
-                           std::span<const Id> of_flags) {
+Buffer<Id> syllable_rows(std::span<const uint32_t> codes, std::span<const Id> of_key,
+                         std::span<const Id> of_flags) {
   if (of_flags.size() != kSyllableFlags * kSyllableColumns)
     throw std::invalid_argument("a table has a wrong size");
-  IdBuffer<Id> rows;
+  Buffer<Id> rows;
   Id* __restrict out = rows.reserve(codes.size() * kSyllableColumns + 1);
   size_t keys = of_key.size() / kSyllableColumns;
   for (uint32_t code : codes) {

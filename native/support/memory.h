@@ -91,11 +91,12 @@ class Pool {
   Pool() = default;
   Pool(const Pool&) = delete;
 
-  std::unique_ptr<T> borrow() {
+  // The arguments make a new T if none is idle.
+  std::unique_ptr<T> borrow(auto&... arguments) {
     std::unique_lock lock(pool_mutex);
     if (idle_.empty()) {
       lock.unlock();
-      return std::make_unique<T>();
+      return std::make_unique<T>(arguments...);
     }
     auto item = std::move(idle_.back());
     idle_.pop_back();

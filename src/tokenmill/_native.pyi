@@ -475,8 +475,7 @@ class BatchEncoder:
     ) -> tuple[NDArray[Any], _Offsets]:
         """Encode texts as `WordEncoder16.encode` does.
 
-        `model` is given the words that the cache lacks, and returns their ids and offsets. The ids
-        must be below 2^31.
+        `model` is given the words that the cache lacks, and returns their ids and offsets.
         """
 
 def syllable_rows(
