@@ -21,7 +21,7 @@ UNUSED = (
             *("opennmt", "reports", "api", "models.syllables", "tokenizer.loss_masks"),
             *("runtime.cluster", "runtime.processes", "runtime.interpreters"),
             *("storage.filesystems", "storage.url_output", "storage.row_log"),
-            *("corpus.audit", "corpus.evaluation_set", "corpus.filters.where"),
+            *("corpus.audit", "corpus.evaluation_set", "corpus.filters.conditions"),
             *("corpus.filters.clean", "corpus.filters.dedup", "corpus.filters.chat_examples"),
             *("dataset.writer.mixture", "dataset.writer.packing", "dataset.layouts.megatron"),
             *("tokenizer.files.model_folder", "tokenizer.files.sentencepiece_reader"),

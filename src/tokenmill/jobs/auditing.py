@@ -8,7 +8,8 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from tokenmill.corpus.audit import is_foreign
+from tokenmill.corpus.audit import Audit, is_foreign
+from tokenmill.corpus.corpus import Corpus
 from tokenmill.errors import UsageError
 from tokenmill.jobs.run import Run
 from tokenmill.recipe.quantities import plural
@@ -27,7 +28,7 @@ def auditing(run: Run, path: str, output: PathLike | None, has_counts: bool) -> 
         yield
         file.stage()  # for a job that has no other output
     file.remove_note()
-    lines = sum(audit.lines for audit in run.audits.values())
+    lines = sum(audit.lines for audit in file.audits.values())
     run.summary.notes.append(f"{file.place} lists {plural(lines, 'skipped record')}")
 
 
@@ -37,6 +38,7 @@ class AuditFile(ExitStack):
     def __init__(self, run: Run, folder: Folder, name: str, output: PathLike | None) -> None:
         super().__init__()
         self.place = folder / name
+        self.audits: dict[bool, Audit] = {}  # by whether their corpus is that of --val
         self._run = run
         self._folder = folder
         self._name = name
@@ -54,6 +56,11 @@ class AuditFile(ExitStack):
             self.push(stack.pop_all())
         return self
 
+    def attach(self, corpus: Corpus, is_validation: bool) -> Corpus:
+        """Return the same corpus, whose skipped records are listed in this file."""
+        self.audits[is_validation] = Audit(self._run.resources, is_validation)
+        return corpus.with_audit(self.audits[is_validation])
+
     def check_apart(self, folder: Folder, names: list[str]) -> None:
         """Refuse an audit that would take the place of the output's folder or of a file in it."""
         taken = [folder, *(folder / name for name in names)]
@@ -68,7 +75,7 @@ class AuditFile(ExitStack):
         if self._is_staged:
             return
         with writing_to(self._folder), (self._claim.stage / self._name).open("wb") as file:
-            for audit in self._run.audits.values():
+            for audit in self.audits.values():
                 audit.copy_to(file)
         self._is_staged = True
 

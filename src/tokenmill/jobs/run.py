@@ -6,27 +6,28 @@ Only the modules of `jobs` see a `Run`. They hand its parts to the packages belo
 import os
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from tokenmill.corpus.corpus import Corpus
-from tokenmill.corpus.filters.required_fields import AbsentFieldError
-from tokenmill.corpus.inputs.find import shown_input
 from tokenmill.corpus.opening import open_corpus
 from tokenmill.corpus.readers.in_memory import is_table
 from tokenmill.corpus.scheduling.base import Scheduler
-from tokenmill.corpus.scheduling.threads import ThreadScheduler, read_batches
-from tokenmill.corpus.source import FileSource
+from tokenmill.corpus.scheduling.threads import ThreadScheduler
 from tokenmill.corpus.stats import ReadStats
 from tokenmill.errors import OutputError, UsageError
+from tokenmill.jobs.input_checks import (
+    field_that_preset_misses,
+    format_that_text_field_implies,
+    refuse_idle_options,
+    repeated_files,
+)
+from tokenmill.jobs.secrets import without_secrets
 from tokenmill.recipe.functions import NamedFunction
 from tokenmill.recipe.groups import COUNT_TOKENS, GROUPS_OF_COMMAND
-from tokenmill.recipe.naming import split_name
-from tokenmill.recipe.options import flag_of
 from tokenmill.recipe.quantities import plural
 from tokenmill.recipe.read_options import Source
 from tokenmill.recipe.resolve import Resolved, resolve
@@ -45,21 +46,12 @@ from tokenmill.text.rules import TextRules
 from tokenmill.tokenizer.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from tokenmill.corpus.audit import Audit
     from tokenmill.jobs.auditing import AuditFile
     from tokenmill.training.like import Style
 
 Inputs = PathLike | Iterable[PathLike] | None
 # Or an Arrow table, a data frame or a `datasets` data set.
 Texts = Iterable[str | bytes] | Any | None
-
-_OPTIONS_WITH_INPUTS = ("parallel", "val", "protect", "decontaminate")
-# The options that only tune a filter, and the option that turns it on.
-_FILTER_OF_OPTION = {
-    "similarity": "near_dedup",
-    "decontaminate_field": "decontaminate",
-    "common_after": "decontaminate",
-}
 
 
 class Run:
@@ -90,7 +82,6 @@ class Run:
         self.scheduler = _scheduler(client or self.settings.cluster, self.resources)
         self.described_inputs = "word counts"  # until a corpus has been read
         self.audit_file: AuditFile | None = None  # if the job has --audit
-        self.audits: dict[bool, Audit] = {}  # by whether their corpus is that of --val
         self._recipe = self.style.recipe if self.style else self.resolved.recipe
         self._is_recipe_final = False
         self._outputs: list[Path] = []
@@ -130,16 +121,7 @@ class Run:
     def shown_recipe(self) -> Recipe:
         """Return the final recipe, without any secrets in its URLs."""
         self._is_recipe_final = True
-        recipe = self.recipe
-        sources = [
-            replace(each, inputs=_shown(each.inputs), options=_shown_options(each.options))
-            for each in recipe.sources
-        ]
-        recipe = replace(recipe, like=recipe.like and shown_input(recipe.like))
-        parity_text = tuple(map(_shown_with_name, recipe.parity_text))
-        recipe = replace(recipe, parity_text=parity_text)
-        paths = {name: getattr(recipe, name) for name in _OPTIONS_WITH_INPUTS}
-        return replace(recipe, sources=tuple(sources), **_shown_options(paths))
+        return without_secrets(self.recipe)
 
     def stored_recipe(self, groups: Sequence[str] | None = None) -> dict[str, Any]:
         """Return the `shown_recipe` as plain data, as it is stored with the output."""
@@ -223,10 +205,10 @@ class Run:
             )
 
         corpus = opened()
-        if input_format := self._format_that_text_field_implies(corpus):
+        if input_format := format_that_text_field_implies(corpus, self.resolved):
             self.revise_recipe(replace(self.recipe, input_format=input_format))
             corpus = opened()
-        if field := self._field_that_preset_misses(corpus):
+        if field := field_that_preset_misses(corpus, self.resolved):
             self.warn(
                 f"the preset's --where {self.recipe.where!r} was left out: "
                 f"the input has no field {field!r}"
@@ -234,61 +216,17 @@ class Run:
             self.revise_recipe(replace(self.recipe, where=None))
             corpus = opened()
         self._is_recipe_final = True
-        if len(self.resolved.inputs) > 1:
-            self._warn_of_repeated_files(corpus)
-        self._refuse_idle_options(corpus)
-        return self.audited(corpus)
-
-    def audited(self, corpus: Corpus, is_validation: bool = False) -> Corpus:
-        """Return the same corpus, with an audit if one is asked for."""
-        if self.settings.audit is None:
-            return corpus
-        from tokenmill.corpus.audit import Audit
-
-        self.audits[is_validation] = Audit(self.resources, is_validation)
-        return corpus.with_audit(self.audits[is_validation])
-
-    def _refuse_idle_options(self, corpus: Corpus) -> None:
-        for name, needed in _FILTER_OF_OPTION.items():
-            is_on = any(getattr(source.options, needed) for source in corpus.sources)
-            default = getattr(Recipe, name)
-            if self.resolved.flags.get(name, default) != default and not is_on:
-                raise UsageError(
-                    f"{flag_of(name)} has no effect without {flag_of(needed)}", "Give both."
-                )
-
-    def _format_that_text_field_implies(self, corpus: Corpus) -> str | None:
-        """Find the format of tables that are named as plain text, after `--text-field text`.
-
-        Readers notice any other field themselves. This one is the default, so the recipe has to
-        name the format if it is to give the same result again.
-        """
-        if self.resolved.flags.get("text_field") != Recipe.text_field:
-            return None
-        source, *others = corpus.sources
-        if others or self.recipe.val or not isinstance(source, FileSource):
-            return None
-        return source.disguised_format()
-
-    def _field_that_preset_misses(self, corpus: Corpus) -> str | None:
-        """Find a field that the input lacks and a preset's condition, meant for its data, tests."""
-        is_presets = self.recipe.where and "where" in self.resolved.from_preset
-        if not is_presets or corpus.size is None or any(each.is_remote for each in corpus.sources):
-            return None
-        try:
-            with closing(read_batches(corpus)) as batches:
-                next(batches, None)  # a document can only pass if the fields are there
-        except AbsentFieldError as error:
-            return error.field
-        return None
-
-    def _warn_of_repeated_files(self, corpus: Corpus) -> None:
-        paths = Counter(os.path.normpath(file.name) for file in corpus.files)
-        if repeated := [path for path, count in paths.items() if count > 1]:
+        if len(self.resolved.inputs) > 1 and (repeated := repeated_files(corpus)):
             self.warn(
                 f"{plural(len(repeated), 'file')} named more than once, and read each time; "
                 f"the first is {repeated[0]}"
             )
+        refuse_idle_options(corpus, self.resolved)
+        return self.audited(corpus)
+
+    def audited(self, corpus: Corpus, is_validation: bool = False) -> Corpus:
+        """Return the same corpus, with an audit if one is asked for."""
+        return self.audit_file.attach(corpus, is_validation) if self.audit_file else corpus
 
     def report_reading(self, corpus: Corpus, stats: ReadStats) -> None:
         """Put the account of a pass over the corpus into the summary."""
@@ -343,19 +281,3 @@ def _paths(inputs: Inputs) -> list[str]:
         return [os.fsdecode(path) for path in listed]
     except TypeError:
         raise UsageError("inputs are paths", "Text in memory goes in texts=.") from None
-
-
-def _shown_with_name(given: str) -> str:
-    name, path = split_name(given)
-    return shown_input(path) if name is None else f"{name}={shown_input(path)}"
-
-
-def _shown(inputs: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(map(shown_input, inputs))
-
-
-def _shown_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: _shown(value) if name in _OPTIONS_WITH_INPUTS else value
-        for name, value in options.items()
-    }

@@ -5,20 +5,21 @@ from contextlib import AbstractContextManager
 from datetime import date
 from functools import partial
 from itertools import accumulate, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
 from tokenmill.arrays.texts import Texts
-from tokenmill.corpus.filters.conditions import FILTERED, Bounds
-from tokenmill.corpus.filters.value_types import DATE, NUMBER, TEXT
 from tokenmill.corpus.inputs.content import Content
 from tokenmill.corpus.readers.base import Reader, ReadRequest
 from tokenmill.corpus.records import ReadTask, Records
 from tokenmill.errors import damaged
 from tokenmill.storage.files import InputFile, Seeker
+
+if TYPE_CHECKING:
+    from tokenmill.corpus.filters.conditions import Bounds
 
 # A row group of more read tasks' worth than this is decoded bit by bit while planning, instead of
 # whole by a worker.
@@ -133,6 +134,8 @@ class _ParquetFile:
 
     def skip(self, group: int) -> list[Records]:
         """Count a row group's rows as filtered, without reading them."""
+        from tokenmill.corpus.filters.conditions import FILTERED
+
         rows = self.groups[group].num_rows
         texts = Texts.of(Spans.empty(rows))
         records = Records(texts, self._layout.locate, length=rows, unread=True)
@@ -230,8 +233,10 @@ class _ParquetFile:
         column = self.groups[group].column
         return [self._call_safely(column, index) for leaves in self._leaves for index in leaves]
 
-    def _bounds(self, group: int, field: str) -> Bounds | None:
+    def _bounds(self, group: int, field: str) -> "Bounds | None":
         """Return the lowest and highest value, if the file tells them and no value is null."""
+        from tokenmill.corpus.filters.value_types import DATE, NUMBER, TEXT
+
         if field not in self._column_indices:
             return None
         if self._metadata.schema.column(self._column_indices[field]).max_repetition_level:
