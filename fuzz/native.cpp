@@ -223,7 +223,7 @@ void training_and_encoding(uint8_t choice, Text text) {
   Spans words{counted.bytes, offsets.first(counted.counts.size()), offsets.subspan(1)};
   rank_words(words, counted.counts);
   MergeOptions options{tokens, false, false, 256, 4u * (choice >> 4), 1, 0, {}, [](size_t) {}, {}};
-  Ids pairs = learn_merges(words, counted.counts, options), merges, expected;
+  Ids pairs = learn_merges(words, counted.counts, options, 1 + choice % 3), merges, expected;
   for (size_t i = 0; i < pairs.size(); i += 2) {
     merges.insert(merges.end(), {pairs[i], pairs[i + 1], uint32_t(tokens.size())});
     tokens.push_back(tokens[pairs[i]] + tokens[pairs[i + 1]]);

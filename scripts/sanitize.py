@@ -13,10 +13,10 @@ TESTS = {
     "address,undefined": (
         "native_text splitting concurrency tokenizer training models counts layouts "
         "byte_level_families sentencepiece_families tokenizer_files parity "
-        "near_dedup decontaminate cleaning unigram_lattice"
+        "near_dedup decontaminate cleaning unigram_lattice merge_rounds"
     ),
     # Those in which threads share something of the core's.
-    "thread": "concurrency counts dataset unigram_lattice",
+    "thread": "concurrency counts dataset unigram_lattice merge_rounds",
 }
 RUNTIMES = {"address,undefined": "libasan.so", "thread": "libtsan.so"}
 # The tests that start a process or fork would run it with the runtime half set up.

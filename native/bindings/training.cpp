@@ -136,7 +136,7 @@ void bind_merges(nb::module_& m) {
       [](nb::handle spans, const Array<uint64_t>& counts, const std::vector<nb::bytes>& alphabet,
          bool by_character, bool by_token, size_t first_inner, size_t max_merges, int64_t min_count,
          size_t max_token_bytes, const std::vector<nb::bytes>& forbidden, nb::handle report,
-         const std::vector<nb::bytes>& spellings, const Array<uint64_t>& barred) {
+         const std::vector<nb::bytes>& spellings, const Array<uint64_t>& barred, size_t threads) {
         HeldSpans words(spans);
         require(words.size() == counts.size(), "each word needs a count");
         require(spellings.empty() || spellings.size() == alphabet.size(), "spell every symbol");
@@ -151,11 +151,12 @@ void bind_merges(nb::module_& m) {
                              reporting(report),
                              to_strings(spellings)};
         if (barred.is_valid()) options.barred = view(barred);
-        return to_numpy(without_gil([&] { return learn_merges(words, view(counts), options); }));
+        return to_numpy(
+            without_gil([&] { return learn_merges(words, view(counts), options, threads); }));
       },
       "words"_a, "counts"_a, "alphabet"_a, "by_character"_a, "by_token"_a, "first_inner"_a,
       "max_merges"_a, "min_count"_a, "max_token_bytes"_a, "forbidden"_a, "report"_a,
-      "spellings"_a = nb::tuple(), "barred"_a = nb::none());
+      "spellings"_a = nb::tuple(), "barred"_a = nb::none(), "threads"_a = 1);
   m.def(
       "learn_parity_merges",
       [](const std::vector<nb::handle>& spans, const std::vector<Array<uint64_t>>& counts,

@@ -7,6 +7,7 @@
 #endif
 
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <mutex>
@@ -19,14 +20,20 @@ namespace tokenmill {
 constexpr size_t kHugePage = 2 << 20;
 
 #ifdef _WIN32
+// Unlike `memset`, `calloc` leaves pages alone until they are used. Its address goes before them.
 inline void* zeroed_pages(size_t bytes, bool) {
-  return std::memset(operator new(bytes, std::align_val_t{64}), 0, bytes);
+  char* block = static_cast<char*>(std::calloc(bytes + 64, 1));
+  if (!block) throw std::bad_alloc();
+  char* start = block + 64 - reinterpret_cast<uintptr_t>(block) % 64;
+  reinterpret_cast<void**>(start)[-1] = block;
+  return start;
 }
-inline void release_pages(void* pages, size_t) { operator delete(pages, std::align_val_t{64}); }
+inline void release_pages(void* pages, size_t) { std::free(static_cast<void**>(pages)[-1]); }
 #else
 inline void* zeroed_pages(size_t bytes, bool huge) {
   size_t spare = huge ? kHugePage : 0;
-  void* pages = mmap(nullptr, bytes + spare, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  int flags = MAP_PRIVATE | MAP_ANON | MAP_NORESERVE;  // some tables use only their start
+  void* pages = mmap(nullptr, bytes + spare, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (pages == MAP_FAILED) throw std::bad_alloc();
   if (!huge) return pages;
   size_t skipped = -reinterpret_cast<uintptr_t>(pages) % kHugePage;

@@ -36,8 +36,8 @@ struct CountedWords {
 };
 
 // Returns the left and right token of each merge in turn. The counts times the words' lengths
-// must add up to less than 2^63.
+// must add up to less than 2^63. The result is the same for any number of threads.
 std::vector<uint32_t> learn_merges(const Spans& words, std::span<const uint64_t> counts,
-                                   const MergeOptions& options);
+                                   const MergeOptions& options, size_t threads);
 
 }  // namespace tokenmill

@@ -11,11 +11,17 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "support/memory.h"
+#include "support/team.h"
 #include "support/unicode.h"
 #include "train/bpe_trainer.h"
-#include "train/pair_table.h"
 
 namespace tokenmill {
+
+using PairKey = uint64_t;
+inline PairKey pair_key(uint32_t left, uint32_t right) { return uint64_t{left} << 32 | right; }
+inline uint32_t left_of(PairKey key) { return key >> 32; }
+inline uint32_t right_of(PairKey key) { return uint32_t(key); }
 
 // Words of equal count lie side by side, so a cell's position tells its word's count.
 struct Band {
@@ -23,54 +29,7 @@ struct Band {
   int64_t count;
 };
 
-// Looks up counts for ascending positions.
-class BandCursor {
- public:
-  explicit BandCursor(std::span<const Band> bands) : band_(bands.begin()), end_(bands.end()) {}
-  int64_t count_at(uint32_t position) {
-    if (position >= band_->end) [[unlikely]] {
-      band_ = std::ranges::upper_bound(band_, end_, position, {}, &Band::end);
-    }
-    return band_->count;
-  }
-
- private:
-  std::span<const Band>::iterator band_, end_;
-};
-
-// The neighbours on one side of a merge's occurrences, summed by token, so that the pair table is
-// consulted once per distinct neighbour.
-struct Neighbours {
-  struct Sum {
-    int64_t count;
-    uint32_t size;
-    uint32_t* out;  // where the new pair's next position goes
-  };
-  struct Occurrence {
-    uint32_t token, position;
-  };
-
-  std::vector<Sum> sums;
-  std::vector<uint32_t> tokens;
-  std::vector<Occurrence> occurrences;
-
-  void add(uint32_t token, uint32_t position, int64_t count) {
-    Sum& sum = sums[token];
-    if (!sum.size++) tokens.push_back(token);
-    sum.count += count;
-    occurrences.push_back({token, position});
-  }
-  void write_positions_and_reset() {
-    for (auto [token, position] : occurrences) {
-      if (uint32_t*& out = sums[token].out) *out++ = position;
-    }
-    for (uint32_t token : tokens) sums[token] = {};
-    tokens.clear();
-    occurrences.clear();
-  }
-};
-
-// The cells of one table of counted words.
+// The cells of some whole words. Threads may rewrite different parts at once.
 struct Part {
   uint32_t begin, end;
   int64_t bytes, symbols;  // of the text that it stands for
@@ -81,31 +40,56 @@ class MergedWords {
  public:
   // Between words, and in the cell where a token that was merged away began.
   static constexpr Cell kNoToken = std::numeric_limits<Cell>::max();
+  // `rewrite` fetches cells so many positions ahead. The first ones are left to `prefetch`.
+  static constexpr size_t kAhead = 32;
 
-  // What `rewrite` has found beside the occurrences. The trainer resets them after each merge.
-  Neighbours before, after;
+  // Where a merge was made, and the tokens that it found beside it.
+  struct Occurrence {
+    uint32_t position, band;
+    Cell before, after;
+  };
 
-  MergedWords(std::span<const CountedWords> tables, const MergeOptions& options)
+  // Each table is dealt out to as many parts as the team has threads.
+  MergedWords(std::span<const CountedWords> tables, const MergeOptions& options, Team& team)
       : options_(options), lengths_(options.alphabet.size(), 1), spellings_(options.spellings) {
     for (const std::string& symbol : options.alphabet) byte_lengths_.push_back(symbol.size());
-    std::vector<BandCells> next_cells;
-    for (const CountedWords& table : tables) next_cells.push_back(add_part(table));
+    size_t hands = team.size();
+    std::vector<BandCells> next_cells(tables.size() * hands);
+    parts_.resize(next_cells.size());
+    auto for_each_part = [&](auto work) {
+      team.run([&](size_t hand) {
+        for (size_t i = 0; i < tables.size(); ++i)
+          work(Hand{tables[i], hand, hands}, parts_[i * hands + hand],
+               next_cells[i * hands + hand]);
+      });
+    };
+    for_each_part([&](Hand hand, Part& part, BandCells& cells) { measure(hand, part, cells); });
+    place_bands(next_cells);
     cells_ = Table<Cell>(parts_.back().end);
     cells_[0] = kNoToken;
     FirstTokens tokens = first_tokens();
-    for (size_t i = 0; i < tables.size(); ++i)
-      parts_[i].symbols = fill(tables[i], tokens, next_cells[i]);
+    for_each_part(
+        [&](Hand hand, Part& part, BandCells& cells) { part.symbols = fill(hand, tokens, cells); });
   }
 
   std::span<const Cell> cells() const { return cells_; }
   std::span<const Band> bands() const { return bands_; }
   std::span<const Part> parts() const { return parts_; }
+  size_t token_count() const { return lengths_.size(); }
   size_t merge_count() const { return merges_.size() / 2; }
+  uint32_t length_of(uint32_t token) const { return lengths_[token]; }
   std::vector<uint32_t> take_merges() { return std::move(merges_); }
+
+  uint32_t band_at(uint32_t position) const {
+    uint32_t band = first_bands_[position / kCellsPerEntry];
+    while (position >= bands_[band].end) ++band;
+    return band;
+  }
+  int64_t count_at(uint32_t position) const { return bands_[band_at(position)].count; }
 
   // The spellings of a pair's tokens, if the options have spellings.
   auto spell(PairKey key) const {
-    return std::tie(spellings_[key >> 32], spellings_[uint32_t(key)]);
+    return std::tie(spellings_[left_of(key)], spellings_[right_of(key)]);
   }
 
   // Visits the key and the position of each pair, from the first cell of a word up to `end`.
@@ -117,16 +101,19 @@ class MergedWords {
         if (right != kNoToken) visit(pair_key(left, right), at);
         left = right;
         at = next;
-        check_interrupt_at(++step);
+        Team::check_at(++step);
       }
     }
   }
 
+  bool is_too_long(PairKey key) const {
+    return options_.max_token_bytes && bytes_of(key) > options_.max_token_bytes;
+  }
+
   bool allowed(PairKey key) const {
-    uint32_t left = key >> 32, right = uint32_t(key);
-    size_t length = size_t{byte_lengths_[left]} + byte_lengths_[right];
-    if (options_.max_token_bytes && length > options_.max_token_bytes) return false;
-    if (std::ranges::binary_search(options_.barred, key)) return false;
+    if (is_too_long(key) || std::ranges::binary_search(options_.barred, key)) return false;
+    uint32_t left = left_of(key), right = right_of(key);
+    size_t length = bytes_of(key);
     return std::ranges::none_of(options_.forbidden, [&](const std::string& bytes) {
       return bytes.size() == length && spells(left, &bytes[0]) &&
              spells(right, &bytes[byte_lengths_[left]]);
@@ -134,117 +121,160 @@ class MergedWords {
   }
 
   // Records a merge, and returns its token. The words stay as they are until `rewrite`.
-  uint32_t add_merge(uint32_t left, uint32_t right) {
-    uint32_t merged = lengths_.size();
+  uint32_t add_merge(PairKey key) {
+    uint32_t left = left_of(key), right = right_of(key), merged = lengths_.size();
     merges_.insert(merges_.end(), {left, right});
     lengths_.push_back(lengths_[left] + lengths_[right]);
     byte_lengths_.push_back(byte_lengths_[left] + byte_lengths_[right]);
     if (!spellings_.empty()) spellings_.push_back(spellings_[left] + spellings_[right]);
-    before.sums.resize(merged + 1);
-    after.sums.resize(merged + 1);
     if (merge_count() % 256 == 0) options_.report(merge_count());
-    check_interrupt();
     return merged;
   }
 
-  // Merges at those of the positions that still hold the pair. Returns how many tokens that saves.
-  int64_t rewrite(std::span<const uint32_t> positions, Cell left, Cell right, Cell merged) {
-    constexpr size_t kAhead = 16;
-    uint32_t left_length = lengths_[left], length = lengths_[merged];
-    BandCursor bands(bands_);
-    int64_t saved = 0;
+  // Begins to fetch what `rewrite` will need first.
+  void prefetch(std::span<const uint32_t> positions, uint32_t merged) const {
     for (uint32_t at : positions.first(std::min(kAhead, positions.size())))
-      __builtin_prefetch(&cells_[at]);
-    for (size_t i = 0; i < positions.size(); ++i) {
-      if (i + kAhead < positions.size()) __builtin_prefetch(&cells_[positions[i + kAhead]]);
-      check_interrupt_at(i);
+      prefetch(at, lengths_[merged]);
+  }
+  void prefetch(uint32_t position, uint32_t length) const {
+    __builtin_prefetch(cells_.begin() + position - 1);
+    __builtin_prefetch(cells_.begin() + position + length);
+  }
+
+  // Merges at those of the positions that still hold the pair, and lists them from `out` on, where
+  // there is room for all. Returns the list's end.
+  Occurrence* rewrite(std::span<const uint32_t> positions, PairKey key, Cell merged,
+                      Occurrence* out) {
+    const Cell left = left_of(key), right = right_of(key);
+    const uint32_t left_length = lengths_[left], length = lengths_[merged];
+    Cell* const cells = cells_.begin();
+    uint32_t band = 0, band_end = 0;
+    for (size_t i = 0; i < positions.size(); Team::check_at(++i)) {
+      if (i + kAhead < positions.size()) prefetch(positions[i + kAhead], length);
       uint32_t at = positions[i];
-      Cell* cell = &cells_[at];
+      Cell* cell = cells + at;
       if (cell[0] != left || cell[left_length] != right) continue;
-      int64_t count = bands.count_at(at);
-      if (cell[-1] != kNoToken) before.add(cell[-1], at - lengths_[cell[-1]], count);
-      if (cell[length] != kNoToken) after.add(cell[length], at, count);
+      if (at >= band_end) [[unlikely]]
+        band_end = bands_[band = band_at(at)].end;
+      *out++ = {at, band, cell[-1], cell[length]};
       cell[left_length] = kNoToken;
       cell[0] = cell[length - 1] = merged;
-      saved += count;
     }
-    return saved;
+    return out;
   }
 
  private:
-  using BandCells = std::unordered_map<uint64_t, uint64_t>;  // by the band's count
+  static constexpr size_t kCellsPerEntry = 256;  // of `first_bands_`
+
+  // One thread's share of a table: every so many blocks, so that all are alike if it is ranked too.
+  struct Hand {
+    const CountedWords& table;
+    size_t number, hands;
+
+    void for_each_word(auto visit) const {
+      size_t size = table.words.size(), block = std::clamp<size_t>(size / hands, 1, 256), step = 0;
+      for (size_t first = number * block; first < size; first += hands * block) {
+        for (size_t i = first; i < std::min(first + block, size); ++i) {
+          visit(table.words[i], table.counts[i]);
+          Team::check_at(++step);
+        }
+      }
+    }
+  };
+
+  // A number of cells for each count.
+  struct BandCells {
+    std::vector<uint64_t> of_small = std::vector<uint64_t>(256);
+    std::unordered_map<uint64_t, uint64_t> of_large;
+
+    uint64_t& operator[](uint64_t count) {
+      return count < of_small.size() ? of_small[count] : of_large[count];
+    }
+  };
 
   // The token of each byte or character, at the start of a word and inside one.
   struct FirstTokens {
     std::vector<Cell> first, inner;
   };
 
-  CodePoint read(const uint8_t* p, const uint8_t* end) const {
-    return options_.by_character ? decode(p, end) : CodePoint{*p, 1};
+  size_t bytes_of(PairKey key) const {
+    return size_t{byte_lengths_[left_of(key)]} + byte_lengths_[right_of(key)];
   }
 
   size_t cells_for(Text word) const {
     return (options_.by_token ? word.size() / 4 : word.size()) + 1;
   }
 
-  Cell token_at(const uint8_t* p) const {
-    uint32_t token;
-    std::memcpy(&token, p, sizeof token);
-    return token < options_.alphabet.size() ? token : kNoToken;
+  void measure(Hand hand, Part& part, BandCells& band_cells) const {
+    int64_t bytes = 0;
+    hand.for_each_word([&](Text word, uint64_t count) {
+      band_cells[count] += cells_for(word);
+      bytes += count * word.size();
+    });
+    part.bytes = bytes;
   }
 
-  // Adds a table's bands, and returns the first cell of each.
-  BandCells add_part(const CountedWords& table) {
-    auto [words, counts] = table;
-    BandCells band_cells;
-    int64_t bytes = 0;
-    for (size_t i = 0; i < words.size(); ++i) {
-      band_cells[counts[i]] += cells_for(words[i]);
-      bytes += counts[i] * words[i].size();
-      check_interrupt_at(i);
-    }
-    uint32_t begin = parts_.empty() ? 1 : parts_.back().end;
-    uint64_t end = begin;
-    for (auto& [count, cells] : band_cells) {
+  // Lines up the parts and their bands, and replaces each band's size by its first cell.
+  void place_bands(std::span<BandCells> band_cells) {
+    uint64_t end = 1;
+    auto place = [&](uint64_t count, uint64_t& cells) {
+      if (!cells) return;
       end += std::exchange(cells, end);
+      if (end > UINT32_MAX) throw std::domain_error("the distinct words exceed 4 GiB");
+      first_bands_.resize((end - 1) / kCellsPerEntry + 1, bands_.size());
       bands_.push_back({uint32_t(end), int64_t(count)});
+    };
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      parts_[i].begin = end;
+      for (size_t count = 0; uint64_t& cells : band_cells[i].of_small) place(count++, cells);
+      for (auto& [count, cells] : band_cells[i].of_large) place(count, cells);
+      parts_[i].end = end;
     }
-    if (end > UINT32_MAX) throw std::domain_error("the distinct words exceed 4 GiB");
-    parts_.push_back({begin, uint32_t(end), bytes, 0});
-    return band_cells;
   }
 
   FirstTokens first_tokens() const {
-    std::vector<Cell> first(kInvalid + 1, kNoToken), inner = first;
+    std::vector<Cell> first(options_.by_character ? kInvalid + 1 : 256, kNoToken), inner = first;
     for (size_t token = 0; token < options_.alphabet.size(); ++token) {
       auto* symbol = reinterpret_cast<const uint8_t*>(options_.alphabet[token].c_str());
-      uint32_t code = read(symbol, symbol + byte_lengths_[token]).value;
+      uint32_t code = *symbol;
+      if (options_.by_character) code = decode(symbol, symbol + byte_lengths_[token]).value;
       inner[code] = token;
       if (token < options_.first_inner) first[code] = token;
     }
     return {std::move(first), std::move(inner)};
   }
 
-  // Writes a table's words into their bands, and returns the number of symbols in its text.
-  int64_t fill(const CountedWords& table, const FirstTokens& tokens, BandCells& next_cells) {
-    auto [words, counts] = table;
-    int64_t symbols = 0;
-    for (size_t i = 0; i < words.size(); ++i) {
-      uint64_t& next = next_cells[counts[i]];
-      Cell* cell = &cells_[next];
-      const uint8_t *start = words[i].data(), *end = start + words[i].size();
-      const uint8_t* p = start;
-      for (; options_.by_token && end - p >= 4; p += 4) *cell++ = token_at(p);
-      while (!options_.by_token && p < end) {
-        CodePoint symbol = read(p, end);
+  // Writes a word's first tokens, and returns their end.
+  Cell* write_word(Text word, const FirstTokens& tokens, Cell* cell) const {
+    const uint8_t *start = word.data(), *end = start + word.size(), *p = start;
+    if (options_.by_token) {
+      for (uint32_t token; end - p >= 4; p += 4) {
+        std::memcpy(&token, p, sizeof token);
+        *cell++ = token < options_.alphabet.size() ? token : kNoToken;
+      }
+    } else if (options_.by_character) {
+      while (p < end) {
+        CodePoint symbol = decode(p, end);
         *cell++ = (p == start ? tokens.first : tokens.inner)[symbol.value];
         p += symbol.size;
       }
-      symbols += counts[i] * (cell - &cells_[next]);
-      next += cells_for(words[i]);
-      std::fill(cell, cells_.begin() + next, kNoToken);
-      check_interrupt_at(i);
+    } else if (p < end) {
+      for (*cell++ = tokens.first[*p++]; p < end;) *cell++ = tokens.inner[*p++];
     }
+    return cell;
+  }
+
+  // Writes words into their bands, and returns the number of symbols in their text.
+  int64_t fill(Hand hand, const FirstTokens& tokens, BandCells& next_cells) {
+    int64_t symbols = 0;
+    hand.for_each_word([&](Text word, uint64_t count) {
+      uint64_t& next = next_cells[count];
+      Cell *first = &cells_[next], *cell = write_word(word, tokens, first);
+      symbols += count * (cell - first);
+      next += cells_for(word);
+      *cell++ = kNoToken;
+      std::fill(cell, cells_.begin() + next, kNoToken);
+    });
     return symbols;
   }
 
@@ -259,6 +289,7 @@ class MergedWords {
   const MergeOptions& options_;
   Table<Cell> cells_;
   std::vector<Band> bands_;
+  std::vector<uint32_t> first_bands_;  // the band of every so many cells
   std::vector<Part> parts_;
   std::vector<uint32_t> lengths_, byte_lengths_, merges_;  // lengths in cells, and in bytes
   std::vector<std::string> spellings_;

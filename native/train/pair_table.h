@@ -1,16 +1,12 @@
-// The pairs of neighbouring tokens that a BPE trainer keeps track of.
+// The pairs of neighbouring tokens that the parity trainer keeps track of.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "support/common.h"
-#include "support/memory.h"
+#include "train/merged_words.h"
 
 namespace tokenmill {
-
-using PairKey = uint64_t;
-inline PairKey pair_key(uint32_t left, uint32_t right) { return uint64_t{left} << 32 | right; }
 
 struct Pair {
   PairKey key;
@@ -29,9 +25,6 @@ class PairTable {
  public:
   std::vector<Pair> pairs;
 
-  void prefetch(PairKey key) const {
-    __builtin_prefetch(&slots_[mix(key, 0) & (slots_.size() - 1)]);
-  }
   Pair* find(PairKey key) {
     uint32_t number = slot(key).number;
     return number ? &pairs[number - 1] : nullptr;

@@ -10,7 +10,7 @@
 #include <optional>
 #include <queue>
 
-#include "train/merged_words.h"
+#include "train/pair_table.h"
 
 namespace tokenmill {
 namespace {
@@ -49,6 +49,38 @@ class PairCounts {
 
   std::vector<Candidate> slots_ = std::vector(16, kFree);
   size_t used_ = 0;
+};
+
+// The neighbours on one side of a merge's occurrences, summed by token, so that the pair table is
+// consulted once per distinct neighbour.
+struct Neighbours {
+  struct Sum {
+    int64_t count;
+    uint32_t size;
+    uint32_t* out;  // where the new pair's next position goes
+  };
+  struct Occurrence {
+    uint32_t token, position;
+  };
+
+  std::vector<Sum> sums;
+  std::vector<uint32_t> tokens;
+  std::vector<Occurrence> occurrences;
+
+  void add(uint32_t token, uint32_t position, int64_t count) {
+    Sum& sum = sums[token];
+    if (!sum.size++) tokens.push_back(token);
+    sum.count += count;
+    occurrences.push_back({token, position});
+  }
+  void write_positions_and_reset() {
+    for (auto [token, position] : occurrences) {
+      if (uint32_t*& out = sums[token].out) *out++ = position;
+    }
+    for (uint32_t token : tokens) sums[token] = {};
+    tokens.clear();
+    occurrences.clear();
+  }
 };
 
 // Decides which language chooses the next merge.
@@ -114,7 +146,7 @@ class ParityTrainer {
                 const ParityOptions& parity)
       : options_(options),
         parity_(parity),
-        words_(tables, options),
+        words_(tables, options, alone_),
         languages_(
             words_.parts().first(parity.ratios.empty() ? tables.size() / 2 : tables.size())) {
     for (const Part& part : words_.parts()) tokens_.push_back(part.symbols);
@@ -206,9 +238,8 @@ class ParityTrainer {
     ranking.counts = {};
     ranking.queue = Queue(MergesLater{&words_});
     PairTable all;
-    BandCursor bands(words_.bands());
     words_.for_each_pair(ranking.begin, ranking.end, [&](PairKey key, uint32_t position) {
-      all.find_or_add(key).count += bands.count_at(position);
+      all.find_or_add(key).count += words_.count_at(position);
     });
     int64_t best = 0;
     for (const Pair& pair : all.pairs) {
@@ -256,7 +287,10 @@ class ParityTrainer {
   }
 
   void merge(PairKey key) {
-    uint32_t left = key >> 32, right = uint32_t(key), merged = words_.add_merge(left, right);
+    uint32_t left = left_of(key), right = right_of(key), merged = words_.add_merge(key);
+    check_interrupt();
+    before_.sums.resize(merged + 1);
+    after_.sums.resize(merged + 1);
     Pair& pair = *tracked_.find(key);
     auto positions = std::move(pair.positions);
     std::span<const uint32_t> rest(positions.get(), pair.size);
@@ -266,23 +300,44 @@ class ParityTrainer {
       auto part = std::ranges::upper_bound(parts, rest.front(), {}, &Part::end);
       auto ranking = std::ranges::upper_bound(rankings_, rest.front(), {}, &Ranking::end);
       size_t size = std::ranges::lower_bound(rest, part->end) - rest.begin();
-      tokens_[part - parts.begin()] -= words_.rewrite(rest.first(size), left, right, merged);
+      tokens_[part - parts.begin()] -= rewrite(rest.first(size), key, merged);
       rest = rest.subspan(size);
       // Parallel text has no ranking, and that of the plain merges spans many parts.
       if (ranking == rankings_.end() || (!rest.empty() && rest.front() < ranking->end)) continue;
-      int64_t back_to_back = words_.before.sums[merged].count;
-      take_counts(words_.before, settled_before, [&](uint32_t token, int64_t count) {
+      int64_t back_to_back = before_.sums[merged].count;
+      take_counts(before_, settled_before, [&](uint32_t token, int64_t count) {
         lower(*ranking, pair_key(token, left), count);
         enter(*ranking, pair_key(token, merged), count);
       });
-      take_counts(words_.after, settled_after, [&](uint32_t token, int64_t count) {
+      take_counts(after_, settled_after, [&](uint32_t token, int64_t count) {
         lower(*ranking, pair_key(right, token), count);
         // In "abab" the first merge sees an `a` after it, which the second one takes away again.
         enter(*ranking, pair_key(merged, token), count - (token == left ? back_to_back : 0));
       });
     }
-    list_positions(words_.before, [&](uint32_t token) { return pair_key(token, merged); });
-    list_positions(words_.after, [&](uint32_t token) { return pair_key(merged, token); });
+    list_positions(before_, [&](uint32_t token) { return pair_key(token, merged); });
+    list_positions(after_, [&](uint32_t token) { return pair_key(merged, token); });
+  }
+
+  // Merges in one part, and notes the neighbours. Returns how many tokens that saves.
+  int64_t rewrite(std::span<const uint32_t> positions, PairKey key, uint32_t merged) {
+    constexpr size_t kAtOnce = 1024;
+    constexpr Cell kNoToken = MergedWords<Cell>::kNoToken;
+    typename MergedWords<Cell>::Occurrence found[kAtOnce];
+    int64_t saved = 0;
+    for (size_t first = 0; first < positions.size(); first += kAtOnce) {
+      auto some = positions.subspan(first, std::min(kAtOnce, positions.size() - first));
+      words_.prefetch(some, merged);
+      for (auto [at, band, before, after] :
+           std::span(found, words_.rewrite(some, key, merged, found))) {
+        int64_t count = words_.bands()[band].count;
+        if (before != kNoToken) before_.add(before, at - words_.length_of(before), count);
+        if (after != kNoToken) after_.add(after, at, count);
+        saved += count;
+      }
+      check_interrupt_at(first + kAtOnce - 1);
+    }
+    return saved;
   }
 
   // Visits each neighbour that was found since the last call, with its count since then.
@@ -308,7 +363,9 @@ class ParityTrainer {
 
   const MergeOptions& options_;
   const ParityOptions& parity_;
+  Team alone_{1};
   MergedWords<Cell> words_;
+  Neighbours before_, after_;        // of the merge under way
   std::span<const Part> languages_;  // the parts that are learned from
   std::vector<int64_t> tokens_;      // of each part's text
   std::vector<Ranking> rankings_;

@@ -338,6 +338,7 @@ def learn_merges(
     report: Callable[[int], object],
     spellings: Sequence[bytes] = (),
     barred: NDArray[np.uint64] | None = None,
+    threads: int = 1,
 ) -> NDArray[np.uint32]:
     """Learn BPE merges, as flat (left, right) pairs. Merge i makes token `len(alphabet) + i`.
 

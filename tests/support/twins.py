@@ -20,7 +20,7 @@ def count(pattern, texts):
     return Counter(word.encode() for text in texts for word in split(pattern, text))
 
 
-def learn_merges(counts, max_merges, min_count=1, max_token_bytes=0):
+def learn_merges(counts, max_merges, min_count=1, max_token_bytes=0, forbidden=()):
     """Count every pair again for each merge."""
     order = {bytes([byte]): rank for rank, byte in enumerate(BYTES_IN_ORDER)}
     words = [([bytes([byte]) for byte in word], n) for word, n in counts.items()]
@@ -31,7 +31,8 @@ def learn_merges(counts, max_merges, min_count=1, max_token_bytes=0):
             for pair in pairwise(tokens):
                 if not max_token_bytes or len(b"".join(pair)) <= max_token_bytes:
                     pairs[pair] += n
-        best = min(pairs, key=lambda p: (-pairs[p], order[p[0]], order[p[1]]), default=None)
+        allowed = (pair for pair in pairs if b"".join(pair) not in forbidden)
+        best = min(allowed, key=lambda p: (-pairs[p], order[p[0]], order[p[1]]), default=None)
         if best is None or pairs[best] < min_count:
             break
         merges.append(best)

@@ -9,6 +9,10 @@ from tokenmill import _native
 from tokenmill.counts.table import CountsTable
 from tokenmill.models.model import Merges, Training
 from tokenmill.models.parity import learn_parity_pairs
+from tokenmill.runtime.limits import usable_cores
+
+# A round has a few dozen merges, so more threads would find little to do in it.
+_MAX_THREADS = 16
 
 
 def learn_merges(
@@ -80,6 +84,8 @@ def _learn(
         forbidden=forbidden,
         report=training.progress.update,
         barred=barred,
+        # They wait for each other by spinning, so each needs a core.
+        threads=min(training.workers.count, usable_cores(), _MAX_THREADS),
     )
     return _numbered(pairs, alphabet)
 
