@@ -13,7 +13,8 @@ from tokenmill.corpus.opening import open_corpus
 from tokenmill.corpus.readers import csv_rows
 from tokenmill.corpus.readers.csv_runs import CsvText
 from tokenmill.corpus.records import Records
-from tokenmill.recipe.schema import Recipe, Source
+from tokenmill.recipe.read_options import Source
+from tokenmill.recipe.schema import Recipe
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.sizes import Sizes
 from tokenmill.runtime.workers import Workers
