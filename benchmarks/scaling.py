@@ -15,7 +15,15 @@ from solo import Bench, apart, generate, main
 # Time in any other library, or in the kernel, is taken to be outside the GIL.
 HOLDS_THE_GIL = ("python", "numpy", "_multiarray", "msgspec", "_core.")
 FILE_BYTES = 64 * 10**6  # of JSON Lines, in each file of a folder
+SHARDED = ["--shard-tokens", "100M"]
 COUNT_ONLY = "import sys, tokenmill; tokenmill.count(sys.argv[2], workers=sys.argv[1])"
+# On few cores, this is the only way to have the read tasks that 32 workers or more get.
+WITH_LARGE_TASKS = """
+from tokenmill.cli import main
+from tokenmill.runtime.resources import Resources
+Resources.task_scale = lambda *_: 4
+main()
+"""
 READ_ONLY = """
 import sys
 from tokenmill.corpus.scheduling.threads import read_batches
@@ -59,11 +67,13 @@ class Scaling(Bench):
         count = [sys.executable, "-c", COUNT_ONLY, self._arguments.workers]
         tokenizer = self._arguments.tokenizer
         encode = self.ours("", "encode", "--quiet", "-t", tokenizer, output="encoded").command
+        large_tasks = [sys.executable, "-c", WITH_LARGE_TASKS, *encode[3:]]
         corpora = self.large, self.corpus
         jobs = {"count": (count, corpora), "encode": (encode, corpora)}
         for suffix in (".jsonl.gz", ".jsonl.zst", ".parquet"):
             folders = [self._folder(corpus, suffix) for corpus in corpora]
-            jobs[f"sharded, {suffix}"] = [*encode, "--shard-tokens", "100M"], folders
+            jobs[f"sharded, {suffix}"] = [*encode, *SHARDED], folders
+            jobs[f"sharded, {suffix}, large tasks"] = [*large_tasks, *SHARDED], folders
         for name, (job, inputs) in jobs.items():
             rounds = [self._shares(job, *inputs) for _ in range(self._arguments.rounds)]
             shares = (f"{median(each):.2%}" for each in zip(*rounds, strict=True))

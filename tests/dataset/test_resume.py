@@ -22,7 +22,7 @@ import pytest
 import doomed
 import tokenmill
 from samples import EOT, files_in, json_lines, prose, write
-from sizes import shrink_everything
+from sizes import set_sizes, shrink_everything
 from tokenmill import InputError, OutputError
 from tokenmill.corpus.filters.chain import FilterChain
 from tokenmill.dataset.writer import pipeline
@@ -32,6 +32,7 @@ from tokenmill.dataset.writer.identity import Identity
 from tokenmill.dataset.writer.shards import ShardTask
 from tokenmill.jobs import build
 from tokenmill.recipe.schema import Recipe
+from tokenmill.runtime import resources
 from tokenmill.runtime.sizes import Sizes
 from tokenmill.storage.stage import Stage
 
@@ -410,3 +411,22 @@ def test_a_run_that_calls_a_function_of_the_users_starts_again(command, document
         job = partial(tokenmill.encode, "in", tokenmill.train(texts=documents, **options), "out")
     stopping(job, 20)
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("workers", [(32, 2), (2, 32), (32, 32), (16, 32)])
+def test_many_workers_read_larger_tasks_and_resume_with_any_number(workers, stopping, monkeypatch):
+    set_sizes(monkeypatch, task_bytes=512)
+    monkeypatch.setattr(resources, "_TASKS_PER_WORKER", 1)
+    options = {"source": ["in/b.txt", "in/a.jsonl"], "memory": "64GB"}
+    batches = count_calls(monkeypatch, StreamWriter, "write")
+    set_sizes(monkeypatch, checkpoint_seconds=1000)
+    encode("whole", workers=2, **options)
+    usual = len(batches)
+    encode("larger", workers=32, **options)
+    assert len(batches) - usual < usual / 2
+    set_sizes(monkeypatch, checkpoint_seconds=0)
+    for count in workers:
+        stopping(partial(encode, workers=count, **options), 8)
+    set_sizes(monkeypatch, checkpoint_seconds=1000)
+    encode(workers=workers[0], **options)
+    assert files_in("out") == files_in("larger") == files_in("whole")

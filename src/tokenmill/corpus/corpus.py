@@ -116,6 +116,11 @@ class Corpus:
         return sum(source.size or 0 for source in self.sources)
 
     @property
+    def task_scale(self) -> int:
+        """How many times their usual size its read tasks are, when threads read them."""
+        return self.resources.task_scale(self.size or 0)
+
+    @property
     def description(self) -> str:
         """Its inputs, for messages."""
         return ", ".join(source.description for source in self.sources)
@@ -172,6 +177,7 @@ class Corpus:
         # remote file depend on how much seemed to be needed at the time.
         source = self.sources[point.source]
         is_planned_alike = not (source.is_remote and source.filters.stops_early)
+        is_planned_alike &= self.task_scale == point.task_scale
         return is_planned_alike and source.may_cut == point.may_cut
 
     def filtered(
@@ -220,6 +226,7 @@ class Corpus:
         source = self.sources[index]
         position = start.position if start else Position()
         line = start.line if start else 0
+        task_scale = self.task_scale
         origins = OriginCounter(start.last_line) if start else OriginCounter()
         if start:
             filters.restore(start.filters)
@@ -239,6 +246,7 @@ class Corpus:
                     self.stats.saved(),
                     filters.save(),
                     origins.last_line,
+                    task_scale,
                 )
                 records, line = self._filter_result(result, source, filters, line)
                 for each in records:

@@ -23,6 +23,7 @@ class ResumePoint(msgspec.Struct, frozen=True):
     stats: dict[str, Any]  # a saved `ReadStats`
     filters: dict[str, Any]  # the saved state of each ordered filter
     last_line: tuple[int, int] = (0, 0)  # the state of the `OriginCounter`
+    task_scale: int = 1  # which decides where a file's tasks end too
 
     @property
     def documents(self) -> int:

@@ -94,6 +94,12 @@ class OpenSource(ABC):
         source.filters = FilterChain(context, self._filter_names)
         return source
 
+    def scaled(self, factor: int) -> Self:
+        """Return the same source, with read tasks and batches that are so many times as large."""
+        source = copy(self)
+        source.task_bytes *= factor
+        return source
+
     def with_files(self, files: Sequence[InputFile]) -> Self:
         """Return the same source, with only these files."""
         source = copy(self)

@@ -25,7 +25,7 @@ from tokenmill.models.merges import learn_further_merges, spell_out
 from tokenmill.models.model import Training
 from tokenmill.models.protecting import Protection
 from tokenmill.models.pruning import keeping, most_useful
-from tokenmill.runtime.system import release_free_memory
+from tokenmill.runtime.heap import release_free_memory
 from tokenmill.text.normalizers import WORD_MARK
 
 _MAX_CHARACTER_BYTES = 4

@@ -7,6 +7,7 @@ MIN_BUDGET = 200 * 10**6
 _RESERVED_BYTES = 100 << 20  # Python and its libraries
 _WORKER_BYTES = 48 << 20  # a word cache, and the text that is read ahead for it
 _WAITING_BYTES = 32 << 20  # of ids that are not written yet, for each worker
+_HOLE_BYTES = 12 << 20  # for each task in flight
 # A table takes up to four times its limit: it may double past it, and is then copied out.
 _TABLE_FRACTION = 1 / 4
 
@@ -31,6 +32,10 @@ class Memory:
     def max_workers(self) -> int:
         """How many worker threads fit."""
         return max(1, (self.total - _RESERVED_BYTES) // 3 // _WORKER_BYTES)
+
+    def max_task_scale(self, workers: int) -> int:
+        """Return how many times their usual size the read tasks of so many workers may be."""
+        return max(1, self.max_workers // workers)
 
     @property
     def table(self) -> int:
@@ -68,6 +73,10 @@ class Memory:
     def waiting_text(self) -> int:
         """How many bytes of text may be decompressed before their turn."""
         return (self.total - _RESERVED_BYTES) // 8
+
+    def holes(self, workers: int, task_scale: int) -> int:
+        """Return how many bytes may be free between buffers without going back to the system."""
+        return min((self.total - _RESERVED_BYTES) // 4, (workers + 2) * task_scale * _HOLE_BYTES)
 
     def chunk(self, workers: int) -> int:
         """Return the bytes of tokens that one task of a shuffle may read. It holds four copies."""

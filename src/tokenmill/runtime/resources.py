@@ -9,6 +9,10 @@ from tokenmill.runtime.progress import Progress
 from tokenmill.runtime.sizes import Sizes, default_sizes
 from tokenmill.runtime.workers import Workers
 
+_WORKERS_PER_SCALE = 8
+_MAX_TASK_SCALE = 4  # glibc maps any larger buffers anew each time
+_TASKS_PER_WORKER = 16
+
 
 @frozen
 class Resources:
@@ -19,3 +23,14 @@ class Resources:
     temp_dir: Path | None = None
     progress: Progress = field(default_factory=Progress)
     sizes: Sizes = field(default_factory=default_sizes)
+
+    def task_scale(self, input_bytes: int) -> int:
+        """Return how many times their usual size the read tasks of so much input should be.
+
+        Each task takes a millisecond or two under the GIL, whatever its size. So many workers get
+        larger tasks, as long as the memory allows and there are plenty for each.
+        """
+        workers = self.workers.count
+        plenty = workers * _TASKS_PER_WORKER * self.sizes.task_bytes
+        wanted = min(workers // _WORKERS_PER_SCALE, _MAX_TASK_SCALE, input_bytes // plenty)
+        return max(1, min(wanted, self.memory.max_task_scale(workers)))

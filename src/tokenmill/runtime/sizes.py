@@ -9,7 +9,7 @@ class Sizes:
 
     # The input of one read task: large enough to make Python's part of the work small, and small
     # enough to stay in the CPU's cache. Resume points count tasks, so a run cannot be resumed
-    # with another value.
+    # with another value. Many workers get a multiple of it (`Resources.task_scale`).
     task_bytes: int = 1 << 22
     # The least input of one task on a cluster, as it is stored.
     partition_bytes: int = 1 << 25

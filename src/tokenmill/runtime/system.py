@@ -29,15 +29,6 @@ def physical_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def release_free_memory() -> None:
-    """Give the holes between large buffers back to the system. glibc would gather ever more."""
-    if sys.platform == "linux":
-        import ctypes
-
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)
-
-
 def process_namespace() -> str:
     """Return a digest that two processes share if a process id means the same to both."""
     parts = [platform.node()]

@@ -22,6 +22,7 @@ from tokenmill.corpus.scheduling.base import (
     Scheduler,
 )
 from tokenmill.corpus.scheduling.lookahead import plan_ahead
+from tokenmill.corpus.source import OpenSource
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.workers import LocalExecutor
 from tokenmill.storage.folders import Folder, LocalFolder
@@ -32,9 +33,12 @@ def read_batches(
     corpus: Corpus, phase: str | None = None, start: ResumePoint | None = None
 ) -> Generator[Batch]:
     """Read and filter a corpus on the worker threads, and yield its documents in order."""
-    with closing(corpus.filtered(partial(_read_source, corpus), phase, start)) as results:
+    scale = corpus.task_scale
+    sources = [source.scaled(scale) for source in corpus.sources]
+    read = partial(_read_source, sources, corpus.resources)
+    with closing(corpus.filtered(read, phase, start)) as results:
         for point, filtered, begins_task in results:
-            source = corpus.sources[point.source]
+            source = sources[point.source]
             is_first = begins_task  # reading can only begin where a task does
             for records in filtered:
                 for batch in source.batches(records):
@@ -43,15 +47,19 @@ def read_batches(
 
 
 def _read_source(
-    corpus: Corpus, index: int, budgets: Sequence[Budget], start: Position
+    sources: Sequence[OpenSource],
+    resources: Resources,
+    index: int,
+    budgets: Sequence[Budget],
+    start: Position,
 ) -> Generator[ReadResult]:
     """Yield the outputs of the read tasks. The payload tells whether one is its task's first."""
-    source = corpus.sources[index]
+    source = sources[index]
     prefetch = PrefetchBudget(budgets)
     # Only a remote source's requests are made smaller and fewer to fit a budget.
     worth_fetching = prefetch.bytes_wanted if source.is_remote else lambda: math.inf
     plans = source.plans(worth_fetching, start.file)
-    tasks = plan_ahead(plans, corpus.resources, source.task_bytes, prefetch.bytes_wanted)
+    tasks = plan_ahead(plans, resources, source.task_bytes, prefetch.bytes_wanted)
     surpluses: deque[int] = deque()  # of the tasks in flight, over the usual size
 
     def plan() -> Iterator[tuple[Position, ReadTask]]:
@@ -67,14 +75,14 @@ def _read_source(
                 yield position, task
 
     def may_run_ahead() -> bool:
-        return worth_fetching() > 0 and sum(surpluses) <= corpus.resources.memory.read_ahead
+        return worth_fetching() > 0 and sum(surpluses) <= resources.memory.read_ahead
 
     def read(planned: tuple[Position, ReadTask]) -> tuple[ReadResult, Iterator[TaskOutput]]:
         position, task = planned
         outputs = run_read_task(task, source)
         return ReadResult(position, task.input_bytes, [next(outputs)], True), outputs
 
-    workers = corpus.resources.workers
+    workers = resources.workers
     with closing(tasks), closing(workers.map(read, plan(), may_run_ahead)) as results:
         for result, further_outputs in results:
             yield result

@@ -21,11 +21,10 @@ from tokenmill.dataset.writer.origin_tables import OriginTable, TableWriter
 from tokenmill.dataset.writer.volumes import VolumePlan
 from tokenmill.frozen import frozen
 from tokenmill.runtime.backlog import Backlog
-from tokenmill.runtime.system import release_free_memory
+from tokenmill.runtime.heap import HoleLimit
 from tokenmill.storage.folders import Folder
 
-# Rare, since the pages that are given back have to be faulted in again.
-_BATCHES_PER_RELEASE = 64
+_BATCHES_PER_CHECK = 4  # of the process's memory
 
 
 class _Mark(NamedTuple):
@@ -46,11 +45,13 @@ class EncodeTask:
     task_bytes: int
     volumes: VolumePlan
     write_behind: int  # how many bytes of ids may wait for the workers
+    hole_bytes: int  # how much memory may be free without being given back
     source_names: list[str]
 
     def __call__(self, assignment: Assignment) -> EncodedStreams:
         """Encode the batches on the workers, and append them in order."""
         encoder, workers = self.encoder, assignment.workers
+        holes = HoleLimit(self.hole_bytes)
         prefix = f"{self.name}/{assignment.name}"
         # A table's key tells the corpus, the assignment and the source.
         first_key = (self.name == "val") << 62 | assignment.number << 30
@@ -90,8 +91,8 @@ class EncodeTask:
                     so_far = None if writer.holds_back else partial(written, mark.tables)
                     assignment.report(mark.point, so_far)
                 writer.write(encoded)
-                if number % _BATCHES_PER_RELEASE == 0:
-                    workers.start(release_free_memory)
+                if number % _BATCHES_PER_CHECK == 0:
+                    holes.check()
             return written(origins.tables)
 
     def _encode(
@@ -131,6 +132,7 @@ def encode_corpus(
         resources.sizes.task_bytes,
         volumes,
         resources.memory.write_behind(resources.workers.count),
+        resources.memory.holes(resources.workers.count, corpus.task_scale),
         [source.name for source in corpus.sources],
     )
     finished = progress.finished

@@ -12,8 +12,8 @@ from tokenmill.dataset.writer.options import WriteOptions
 from tokenmill.dataset.writer.shuffle import shuffle
 from tokenmill.errors import InputError
 from tokenmill.recipe.schema import Recipe
+from tokenmill.runtime.heap import release_free_memory
 from tokenmill.runtime.resources import Resources
-from tokenmill.runtime.system import release_free_memory
 from tokenmill.runtime.workers import Executor
 from tokenmill.storage.folders import Folder
 
