@@ -40,4 +40,11 @@ if(MSVC)  # clang-cl; Microsoft's own compiler has no 128-bit integers
 else()
   target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
 endif()
+# An install compiles every file, and reading these headers anew for each is much of that work.
+if(SKBUILD AND NOT MSVC)
+  target_precompile_headers(_native PRIVATE
+    <nanobind/nanobind.h> <nanobind/ndarray.h> <algorithm> <array> <atomic> <functional> <future>
+    <memory> <numeric> <queue> <span> <stdexcept> <string> <vector> native/support/window.h
+  )
+endif()
 install(TARGETS _native LIBRARY DESTINATION tokenmill)

@@ -1,5 +1,6 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+# `make test` needs only its chat templates.
 TRL := trl==1.20.0
 FUZZ_SECONDS ?= 600
 BIN := .venv/bin
@@ -7,6 +8,8 @@ NATIVE := $(wildcard native/*/*)
 CORE := pyproject.toml CMakeLists.txt $(NATIVE)
 # These also run under tokenizers 1.0, which cannot be installed beside transformers.
 BOTH_VERSIONS := tests/tokenizer/test_library_engine.py tests/test_stored.py
+# Neighbouring tests share fixtures and imports, so each process takes a long stretch of them.
+IN_PARALLEL := -q -n auto --maxprocesses 8 --dist worksteal
 STDLIB = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('stdlib'))")
 # Compiling only what is imported, once, is much quicker than compiling all that is installed.
 unexport PYTHONDONTWRITEBYTECODE
@@ -22,11 +25,12 @@ demo: .venv/core
 	$(BIN)/tokenmill show demo --count 1
 
 test: .venv/tools
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest $(IN_PARALLEL)
 
-# Longer runs of the same kind: 50 more kills, and comparisons on real text.
+# Longer runs of the same kind: more kills, seeds, combinations and examples, and real text.
 test-slow: .venv/tools
-	$(BIN)/pytest -q -n auto --maxprocesses 8 -m slow
+	$(BIN)/pytest $(IN_PARALLEL) -m slow
+	HYPOTHESIS_PROFILE=full $(BIN)/pytest $(IN_PARALLEL) -m 'hypothesis and not slow and not interop'
 
 # With the oldest version that pyproject.toml allows of each package that it names.
 test-lowest:
@@ -35,7 +39,7 @@ test-lowest:
 	.venvs/lowest/bin/python -m uv pip install --quiet --resolution lowest-direct --only-binary :all: \
 		--requirements pyproject.toml --extra test
 	.venvs/lowest/bin/pip install --quiet --no-deps .
-	.venvs/lowest/bin/pytest -q -n auto --maxprocesses 8
+	.venvs/lowest/bin/pytest $(IN_PARALLEL)
 
 # As a user gets it: built from the source archive, with the newest dependencies and no extras.
 test-wheel:
@@ -123,8 +127,8 @@ $(BIN)/python:
 
 .venv/tools: $(CORE) | $(BIN)/python
 	@$(BIN)/python scripts/check_tools.py
-	$(BIN)/pip install --quiet --no-compile --editable '.[test,lint]'
-	$(BIN)/pip install --quiet --no-compile --no-deps $(TRL)  # for its chat templates alone
+	@echo "Installing the tools into .venv and compiling the core; this takes about a minute."
+	$(BIN)/python scripts/install_tools.py $(TRL)
 	@touch .venv/core $@
 
 # OLMo-core needs an older huggingface_hub than transformers does.
