@@ -1,7 +1,10 @@
+import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 os.environ |= {
@@ -16,6 +19,7 @@ from huggingface_hub import constants as hub_constants  # before a test changes 
 from hypothesis import HealthCheck, settings
 
 import tokenmill
+from repeats import mark_repeats_slow
 from samples import prose
 from sizes import set_sizes
 from stand_in_hub import StandInHub
@@ -23,10 +27,11 @@ from tokenmill import _native
 from tokenmill.storage import retry
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "full", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("quick", settings.get_profile("full"), max_examples=40)
 settings.register_profile(
-    "thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000
+    "thorough", settings.get_profile("full"), derandomize=False, max_examples=2000
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
@@ -40,6 +45,26 @@ class SkipsWithoutPyonmttok:
 
 
 sys.meta_path.append(SkipsWithoutPyonmttok())
+
+
+def pytest_configure():
+    """Keep temporary files in memory if there is room, since the tests make a great many."""
+    memory = "/dev/shm"
+    is_usable = "TMPDIR" not in os.environ and os.access(memory, os.W_OK)
+    has_room = is_usable and shutil.disk_usage(memory).free > 8 << 30
+    if has_room and not os.statvfs(memory).f_flag & os.ST_NOEXEC:
+        os.environ["TMPDIR"] = tempfile.tempdir = memory
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    mark_repeats_slow(items)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the many passes over all the modules and tests."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import matrix
+from repeats import covering, quick_and_slow
 from sizes import shrink_everything
 from stand_in_cluster import StandIn
 from tokenmill.cli.process import run
@@ -40,7 +41,16 @@ def settings_for(number, line, monkeypatch):
     return ["--cluster", "stand-in"]
 
 
-@pytest.mark.parametrize("number", range(len(COMMAND_LINES)))
+def features_of(number, line):
+    """Each word of a command line, with the command and with the way in which it is run."""
+    words = line.split()
+    return {(word, other) for word in words for other in (words[0], number % 3)}
+
+
+QUICK = covering([features_of(*case) for case in enumerate(COMMAND_LINES)])
+
+
+@quick_and_slow("number", sorted(QUICK), [n for n in range(len(COMMAND_LINES)) if n not in QUICK])
 def test_the_output_is_that_of_earlier_releases(number, inputs, cli, monkeypatch):
     shutil.copytree(inputs, ".", dirs_exist_ok=True)
     line = COMMAND_LINES[number]

@@ -290,6 +290,7 @@ def test_long_conversations_are_skipped_or_truncated(encode, model):
     [[], ["--pack", 400], ["--val-tokens", 500, "--shuffle", "--shard-tokens", 999]],
     ids=["plain", "packed", "shards"],
 )
+@pytest.mark.each_value_once
 def test_no_layout_or_arrangement_cuts_or_changes_a_conversation(encode, layout, flags):
     # Its stop token is the one that pads.
     template = TURNS.replace("<|end|>\n", "<|endoftext|>")
@@ -414,6 +415,7 @@ def test_build_learns_from_the_text_and_then_encodes(spools):
 
 @pytest.mark.parametrize("cluster", [None, "stand-in"])
 @pytest.mark.parametrize("more", [{"dedup": True}, {"max_tokens": 3500}], ids=["dedup", "budget"])
+@pytest.mark.each_value_once
 def test_workers_resuming_and_a_cluster_change_no_byte(model, monkeypatch, cluster, more):
     write("a.jsonl", as_lines(RECORDS[:20]))
     write("b.parquet", containers.parquet(RECORDS[15:35]))

@@ -5,7 +5,7 @@ import threading
 
 import jinja2
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import chats
@@ -22,6 +22,7 @@ from chats import (
     result,
     user,
 )
+from repeats import examples
 from tokenmill import InputError, UsageError
 
 TWO = [user("a"), assistant("b"), user("c"), assistant("d")]
@@ -241,7 +242,7 @@ def both(request, documents, vocabulary, tmp_path_factory):
     return tokenmill.load(folder), reference
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(st.lists(TEXTS, min_size=2, max_size=5))
 def test_a_token_is_trained_if_it_overlaps_a_turn(both, texts):
     ours, reference = both
@@ -274,7 +275,7 @@ def test_threads_may_share_a_tokenizer(model):
     assert list(found.values()) == [expected] * 3
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(
     st.lists(TEXTS, min_size=2, max_size=6),
     st.sampled_from([TURNS, THINKING, ROLE_TOKENS, LAST_DIFFERS, TAGGED]),
@@ -322,7 +323,7 @@ OUTLINES = [
 ]
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(
     st.lists(st.sampled_from(["", " ", "a", "a\n"]), min_size=2, max_size=8),
     st.sampled_from(OUTLINES),

@@ -113,7 +113,7 @@ def check(ours, reference, template, twin, name):
     return True
 
 
-@pytest.fixture(params=["small", pytest.param("qwen", marks=pytest.mark.slow)])
+@pytest.fixture(params=["small", "qwen"])
 def any_vocabulary(request, vocabulary):
     if request.param == "small":
         return vocabulary
@@ -124,11 +124,11 @@ def any_vocabulary(request, vocabulary):
         return stream.read().decode()
 
 
-def test_no_mask_is_wrong_and_a_hundred_templates_work(any_vocabulary):
-    templates = stock_templates()
+def check_all(templates, vocabulary):
+    """Return how often each outcome came, for each conversation."""
     markers = {marker for source, _ in templates.values() for marker in MARKER.findall(source)}
     markers |= set(chats.SPECIALS)
-    reference = chats.save_model("model", any_vocabulary, None, sorted(markers), [])
+    reference = chats.save_model("model", vocabulary, None, sorted(markers), [])
     ours = tokenmill.load("model")
     outcomes = {name: Counter() for name in CASES}
     for title, (template, twin) in templates.items():
@@ -139,6 +139,19 @@ def test_no_mask_is_wrong_and_a_hundred_templates_work(any_vocabulary):
                 error.add_note(f"The template is {title}, and the conversation {name!r}.")
                 raise
     print(outcomes)
+    return outcomes
+
+
+def test_no_mask_is_wrong_in_every_fifth_template(vocabulary):
+    outcomes = check_all(dict(list(stock_templates().items())[::5]), vocabulary)
+    assert outcomes["plain"].total() - outcomes["plain"][False] >= 20
+    assert outcomes["tools"].total() - outcomes["tools"][False] >= 14
+    assert outcomes["plain"]["as the twin"] >= 12
+
+
+@pytest.mark.slow
+def test_no_mask_is_wrong_and_a_hundred_templates_work(any_vocabulary):
+    outcomes = check_all(stock_templates(), any_vocabulary)
     assert outcomes["plain"].total() - outcomes["plain"][False] >= 100
     assert outcomes["tools"].total() - outcomes["tools"][False] >= 70
     assert outcomes["plain"]["as the twin"] >= 60

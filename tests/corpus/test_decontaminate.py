@@ -9,11 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import tokenmill
 from comparing_twin import Contamination
+from repeats import examples
 from samples import json_lines, read, write
 from sizes import set_sizes
 from tokenmill import InputError, TokenmillWarning, UsageError
@@ -128,7 +129,7 @@ def test_an_item_that_takes_much_of_the_corpus_is_named(skipped):
 
 
 @pytest.mark.filterwarnings("ignore::tokenmill.TokenmillWarning")
-@settings(max_examples=10)
+@examples(10)
 @given(st.integers(0, 9999), st.sampled_from([200, 1 << 20]), st.none() | st.integers(1, 4))
 def test_the_decisions_equal_the_twins(tokenizer, seed, task_bytes, common_after):
     rng = random.Random(seed)

@@ -8,11 +8,12 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import tokenmill
 from containers import FORMATS, jsonl, parquet
+from repeats import examples
 from samples import files_in, json_lines, read, write
 from sizes import set_sizes
 from tokenmill import InputError, TokenmillWarning, UsageError, _native
@@ -50,7 +51,7 @@ ROWS = [
 ]
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(conditions)
 def test_a_condition_chooses_what_sql_chooses_in_every_format(tokenizer, condition):
     database = sqlite3.connect(":memory:")

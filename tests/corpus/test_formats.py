@@ -12,6 +12,7 @@ import pytest
 
 import tokenmill
 from containers import COMPRESSORS, FORMATS, arrow_stream, delimited, jsonl, parquet, tarred, zipped
+from repeats import quick_and_slow
 from samples import files_for_training, read, write
 from sizes import set_sizes
 from tokenmill import InputError, TokenmillWarning, UsageError
@@ -43,6 +44,7 @@ PACKINGS = {"bare": ("", bytes)} | {
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("task_bytes", [pytest.param(256, marks=pytest.mark.slow), 2048, 1 << 21])
+@pytest.mark.each_value_once
 def test_every_format_and_compression_builds_the_same_bytes(name, task_bytes, rows, monkeypatch):
     expected = built(None, texts=texts_of(rows))
     set_sizes(monkeypatch, task_bytes=task_bytes)
@@ -169,9 +171,10 @@ def test_a_half_copied_file_is_an_error_wherever_it_breaks_off(name, rows, token
 
 @pytest.mark.filterwarnings("ignore::tokenmill.TokenmillWarning")
 @pytest.mark.parametrize("name", [*WHOLE, "a.csv"])
-def test_damage_never_gives_a_traceback(name, rows):
+@quick_and_slow("rounds", [20], [60])
+def test_damage_never_gives_a_traceback(name, rows, rounds):
     rng, data, refused = random.Random(1), (WHOLE | FORMATS)[name](rows[:12]), 0
-    for _ in range(60):
+    for _ in range(rounds):
         damaged = bytearray(data)
         for _ in range(3):
             damaged[rng.randrange(len(data))] = rng.randrange(256)

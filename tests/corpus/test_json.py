@@ -26,6 +26,7 @@ STYLES = [{}, {"indent": 1, "ensure_ascii": False}, {"separators": (",", ":")}]
 
 @pytest.mark.parametrize("style", STYLES, ids=range(3))
 @pytest.mark.parametrize("path", LAYOUTS)
+@pytest.mark.each_value_once
 def test_the_error_names_where_the_records_are(path, style, tokenizer):
     write("a.json", json.dumps(LAYOUTS[path](ROWS), **style))
     assert advice("a.json", tokenizer)["records"] == path

@@ -127,6 +127,7 @@ def held(monkeypatch):
     ],
 )
 @pytest.mark.parametrize("field", ["text", "outer.text"])
+@pytest.mark.each_value_once
 def test_repeated_text_is_decoded_bit_by_bit(
     name, save, task_bytes, field, tokenizer, held, monkeypatch
 ):

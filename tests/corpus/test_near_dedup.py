@@ -5,11 +5,12 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import tokenmill
 from comparing_twin import Bands, jaccard, shingles_of, signature_of
+from repeats import examples
 from samples import ASCII_PARTS, OTHER_PARTS, json_lines, prose, random_text, read, write
 from sizes import set_sizes
 from tokenmill import UsageError, _native
@@ -102,7 +103,7 @@ def test_short_texts_that_differ_never_collide():
     assert len(np.unique(rows[:, :8].copy().view(np.uint64))) == len(texts)
 
 
-@settings(max_examples=15)
+@examples(15)
 @given(st.integers(0, 999), st.sampled_from([30, 400, 10**6]), st.sampled_from([0.5, 0.8, 1]))
 def test_the_index_equals_the_twin_within_any_memory(seed, capacity, similarity):
     rng = np.random.default_rng(seed)

@@ -52,6 +52,7 @@ def text_documents(text, documents):
 @pytest.mark.filterwarnings("ignore:.*CR alone")
 @pytest.mark.parametrize("stored", ["plain", "gzip", "small files"])
 @pytest.mark.parametrize("rounds", [6, pytest.param(25, marks=pytest.mark.slow)])
+@pytest.mark.each_value_once
 def test_chunked_equals_whole(mode, stored, rounds, tokenizer, monkeypatch):
     rng = random.Random(10)
     parts = [p for p in ASCII_PARTS + OTHER_PARTS if p != "\0"] + [EOT, EOT + "\n", "\n\n", "\n \n"]
@@ -73,6 +74,7 @@ def test_chunked_equals_whole(mode, stored, rounds, tokenizer, monkeypatch):
 
 @pytest.mark.parametrize("pattern", [name for name in TRAINABLE if name != "none"])
 @pytest.mark.parametrize("name", ["one.txt", "one.txt.gz", "one.jsonl"])
+@pytest.mark.each_value_once
 def test_one_huge_line_is_shared_out_and_counted_as_a_whole(pattern, name, documents, monkeypatch):
     line = re.sub("[\r\n]", " ", "".join(documents))
     whole = list(tokenmill.count(texts=[line], pattern=pattern).items())
@@ -114,6 +116,7 @@ SAVED_AS = {
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 @pytest.mark.parametrize("name", ["a.JSONL", "a.json", "no_suffix", "a.data"])
 @pytest.mark.parametrize("task_bytes", [256, 1 << 20])
+@pytest.mark.each_value_once
 def test_json_lines_as_people_save_them(
     saved_as, name, task_bytes, tokenizer, documents, monkeypatch
 ):
@@ -163,6 +166,7 @@ BAD_LINES = {
 
 @pytest.mark.parametrize("reason", BAD_LINES)
 @pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+@pytest.mark.each_value_once
 def test_a_bad_line_is_named_skipped_or_repaired(reason, pack, tokenizer, documents, small_tasks):
     line, detail = BAD_LINES[reason]
     before, after = json_lines(documents[:20]).encode(), json_lines(documents[20:30]).encode()

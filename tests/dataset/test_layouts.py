@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import tokenmill
+from repeats import examples
 from samples import files_in, json_lines, write
 from sizes import set_sizes
 from tokenmill import InputError, OutputError, TokenDataset, TokenmillWarning, UsageError
@@ -54,6 +55,7 @@ def test_every_layout_reads_alike(layout, encode, documents, tokenizer, cli):
 
 @pytest.mark.parametrize("layout", SHARDED)
 @pytest.mark.parametrize("size", [40, 1000, 7777, 10**6])
+@pytest.mark.each_value_once
 def test_shards_hold_the_same_documents(layout, size, encode, documents):
     texts = documents[:12] if size == 40 else documents
     dataset = encode(texts=texts, format=layout, shard_tokens=size, name="web")
@@ -179,7 +181,7 @@ def best_fit(lengths, size):
     return rows
 
 
-@settings(max_examples=25)
+@examples(25)
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=40), st.integers(2, 16), st.booleans())
 def test_packing_is_best_fit_and_cuts_only_long_documents(tokenizer, lengths, size, shuffled):
     texts = ["\x01" * length for length in lengths]

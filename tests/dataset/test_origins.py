@@ -135,6 +135,7 @@ def test_paragraphs_begin_on_their_first_lines(tokenizer):
 
 @pytest.mark.parametrize("options", [{}, {"dedup": True}, {"pack": 64, "shuffle": True}])
 @pytest.mark.parametrize("source", ["records", "plain"])
+@pytest.mark.each_value_once
 def test_a_stopped_run_ends_with_the_same_origins(source, options, tokenizer, monkeypatch):
     shrink_everything(monkeypatch)
     # The folder gives plain text a field, so that a document with one can span checkpoints.

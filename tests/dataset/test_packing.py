@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import tokenmill
+from repeats import quick_and_slow
 from samples import json_lines, write
 from tokenmill import TokenDataset
 from tokenmill.dataset.layouts import llmc
@@ -88,7 +89,7 @@ def slow_pack(window, number, packer):
         yield owner, ids + [0] * (row.room if packer.padding else 0)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@quick_and_slow("seed", range(20), range(20, 60))
 def test_packing_agrees_with_a_slow_twin(seed, monkeypatch):
     rng = random.Random(seed)
     monkeypatch.setattr(packing, "WINDOW_TOKENS", window := rng.choice([50, 90, 10**4]))

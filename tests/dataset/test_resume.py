@@ -21,6 +21,7 @@ import pytest
 
 import doomed
 import tokenmill
+from repeats import quick_and_slow
 from samples import EOT, files_in, json_lines, prose, write
 from sizes import set_sizes, shrink_everything
 from tokenmill import InputError, OutputError
@@ -85,9 +86,7 @@ def count_calls(monkeypatch, owner, name):
     return calls
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 56))]
-)
+@quick_and_slow("seed", [1, 2], [0, *range(3, 56)])
 def test_sigkill_at_any_moment_changes_no_byte(seed, cli):
     rng, layout = random.Random(seed), LAYOUTS[seed % len(LAYOUTS)]
     job = ["build", "--vocab-size", "400"] if seed % 3 == 2 else ["encode", "-t", "tokenizer"]
@@ -212,6 +211,7 @@ def test_a_change_is_refused_until_overwrite(change, cause, stopping):
 @pytest.mark.filterwarnings("ignore:there were bad records", "ignore:.*become unknown")
 @pytest.mark.parametrize("policy", ["skip", "replace"])
 @pytest.mark.parametrize("bad", ["in/c2.jsonl", "in/c2.txt"])
+@pytest.mark.each_value_once
 def test_a_run_that_stopped_at_a_bad_record_goes_on(policy, bad, documents, monkeypatch):
     """In the text file, the bad byte is at the end of a document that is partly written."""
     text = json_lines(documents) if bad.endswith("l") else "a" + EOT + "".join(documents * 2)
@@ -308,6 +308,7 @@ def test_an_output_inside_the_input_is_no_change_to_it(stopping):
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"")])
 @pytest.mark.parametrize("lost", ["spool/1", "tokenizer.json", "tokenizer_config.json"])
+@pytest.mark.each_value_once
 def test_a_build_whose_training_has_lost_a_file_trains_again(damage, lost, stopping):
     recipe = {"sources": {"a": {"inputs": "in/a.jsonl"}, "d": {"inputs": "in/d", "clean": "nfc"}}}
     job = partial(tokenmill.build, None, recipe=recipe, vocab_size=400)
@@ -324,6 +325,7 @@ def cut_off(path):
 
 @pytest.mark.parametrize("damage", [Path.unlink, cut_off])
 @pytest.mark.parametrize("moment", ["copying", "publishing"])
+@pytest.mark.each_value_once
 def test_any_file_that_a_stopped_run_has_lost_is_made_again(damage, moment, stopping):
     """While publishing, the streams' files have become the first shards."""
     options = {"source": "in/a.jsonl", "shard_tokens": 9000, "val_fraction": 0.2, "workers": 1}

@@ -105,14 +105,17 @@ def test_both_decoders_give_the_normalized_text(trained, documents):
             assert re.sub(r"\s|#", "", ours.decode(ids)) == re.sub(r"\s|#", "", expected)
 
 
-def test_runs_repeat_and_a_cut_document_equals_a_whole_one(trained, documents, small_tasks):
+@pytest.mark.parametrize("workers", [1, 2, 5])
+@pytest.mark.each_value_once
+def test_runs_repeat_and_a_cut_document_equals_a_whole_one(
+    trained, workers, documents, small_tasks
+):
     whole, options = trained
     text = "".join(documents[:40] + tricky(100))
-    for workers in (1, 2, 5):
-        again = tokenmill.train(
-            texts=documents + tricky(30, PARTS[::2]), vocab_size=800, workers=workers, **options
-        )
-        assert again == whole
+    again = tokenmill.train(
+        texts=documents + tricky(30, PARTS[::2]), vocab_size=800, workers=workers, **options
+    )
+    assert again == whole
     dataset = tokenmill.encode(
         write("a.txt", text), whole, "out", val_fraction=0, input_format="text"
     )

@@ -33,6 +33,7 @@ def shuffled(text, copies=12):
 
 @pytest.mark.parametrize("workers", [1, 2, 5])
 @pytest.mark.parametrize("language", TEXTS)
+@pytest.mark.each_value_once
 def test_files_equal_the_twins(language, workers, small_tasks):
     text = shuffled(TEXTS[language])
     build(text, workers=workers)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import tokenmill
 from material import JOINERS, OUTPUT, both, corpus, read_lines
+from repeats import examples
 from samples import random_text, strings_of, tricky_text
 from tokenmill import _native
 from tokenmill.arrays.spans import Spans
@@ -63,7 +64,7 @@ def test_strip_equals_pythons():
     ]
 
 
-@settings(max_examples=400)
+@examples(400)
 @given(strings_of(["a", "b", " ", " ", "a ", " ab", "ab ab "], 14))
 def test_repeated_words_are_those_of_the_regex(text):
     assert repeats_words(text) == bool(re.search(r"( .*|.* )\1\1", text))
@@ -87,7 +88,7 @@ def random_options(rng, models):
         return keys | {"eole": rng.random() < 0.2}
 
 
-@settings(max_examples=settings().max_examples // 2)
+@examples(50)
 @given(st.integers())
 def test_word_by_word_equals_line_by_line(models, seed):
     rng = random.Random(seed)

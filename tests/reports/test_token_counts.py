@@ -43,6 +43,7 @@ def files(monkeypatch, documents):
     ],
     ids=str,
 )
+@pytest.mark.each_value_once
 def test_the_figures_are_those_of_the_data_set(files, options, cluster):
     inputs = ["a.jsonl", "b.txt"]
     os.mkdir("temp")

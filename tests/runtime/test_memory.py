@@ -17,10 +17,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import tokenmill
+from repeats import examples
 from samples import files_in, write
 from sizes import set_sizes
 from tokenmill import InputError, OutputError, UsageError, WordCounts, _native
@@ -154,7 +155,7 @@ tables = st.dictionaries(
 )
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(st.lists(tables, min_size=1, max_size=4), st.integers(1, 7))
 def test_ranges_add_up_in_any_folder(parts, count):
     folder = pickle.loads(pickle.dumps(folder_at("memory://counting")))

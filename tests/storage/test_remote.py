@@ -37,6 +37,7 @@ REMOTE_FORMATS = {
 
 @pytest.mark.parametrize("name", REMOTE_FORMATS)
 @pytest.mark.parametrize("honours_ranges", [True, False])
+@pytest.mark.each_value_once
 def test_no_record_is_lost_or_repeated_on_a_bad_line(
     name, honours_ranges, hub, rows, documents, tokenizer, monkeypatch
 ):

@@ -1,8 +1,9 @@
 """Stop a small job at each of its file operations in turn, run it again, and check the folder.
 
-    python every_stop.py kill|full fresh|overwrite|url SEED
+    python every_stop.py kill|full fresh|overwrite|url SEED STRIDE
 
-It prints the number of stops. Each stopped job is a fork of this process, which has no threads.
+With a STRIDE of 3, it stops at every third operation. It prints the number of the last stop.
+Each stopped job is a fork of this process, which has no threads.
 """
 
 import errno
@@ -130,7 +131,7 @@ def prepare(place, seed):
     return lambda output: tokenmill.encode("new.jsonl", "out", output, overwrite=True, **options)
 
 
-def main(kind, place, seed):
+def main(kind, place, seed, stride):
     warnings.simplefilter("ignore")
     set_sizes(SimpleNamespace(setattr=setattr), task_bytes=1500, checkpoint_seconds=0)
     os.fsync = lambda descriptor: sys.audit("fsync")  # only a power cut could tell
@@ -150,11 +151,11 @@ def main(kind, place, seed):
     whole = tree("out")
     assert sum("train" in name for name in whole) >= 4
 
-    for step in count(1):
+    for step in count(1, int(stride)):
         start_afresh()
         code = run_stopped(lambda: job(output), kind, step)
         if code == NOT_STOPPED:
-            print(step - 1)
+            print(step - int(stride))
             return
         stopped = (-signal.SIGKILL, -signal.SIGXFSZ) if kind == "kill" else (FAILED,)
         assert code in (*stopped, SURVIVED), (step, code)

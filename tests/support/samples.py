@@ -5,6 +5,7 @@ import json
 import random
 import re
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 from hypothesis import strategies as st
@@ -39,6 +40,11 @@ tricky_text = strings_of(ASCII_PARTS + OTHER_PARTS)
 
 def prose(count, seed=0):
     """Documents with a natural spread of word frequencies, in several scripts."""
+    return list(_prose(count, seed))
+
+
+@lru_cache(64)
+def _prose(count, seed):
     rng = random.Random(seed)
     alphabets = ["etaoinshrdlu"] * 6 + [
         "приветмо",

@@ -84,13 +84,13 @@ def record_at(origin, documents="file"):
 
 def _plain_document(text, origin, documents):
     found = []
-    start = 0
+    line = 1
     for whole in [text] if documents == "file" else text.split("\n"):
         for part in whole.split(EOT):
-            if text.count("\n", 0, start) + 1 == origin.number:
+            if line == origin.number:
                 found.append(part if documents == "file" else part.removesuffix("\r"))
-            start += len(part) + len(EOT)
-        start += 1 - len(EOT)
+            line += part.count("\n")
+        line += 1
     return found[origin.item]
 
 

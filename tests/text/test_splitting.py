@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import oracle
 import tokenmill
 import twins
+from repeats import quick_and_slow
 from samples import ASCII_PARTS, OTHER_PARTS, SCANNED, random_text, tricky_text
 from tokenmill import InputError, UsageError
 from tokenmill.text.patterns import PATTERNS, pattern_for
@@ -33,9 +34,10 @@ def test_scanner_equals_its_twin(name, path, text):
 
 
 @pytest.mark.parametrize("name", SCANNED)
-def test_scanner_equals_tokenizers_on_generated_text(name, path):
+@quick_and_slow("rounds", [100], [500])
+def test_scanner_equals_tokenizers_on_generated_text(name, path, rounds):
     rng, ours, theirs = random.Random(1), PATTERNS[name].splitter(), oracle.splitter(name)
-    for parts in [ASCII_PARTS] * 1000 + [ASCII_PARTS + OTHER_PARTS] * 500:
+    for parts in [ASCII_PARTS] * 2 * rounds + [ASCII_PARTS + OTHER_PARTS] * rounds:
         text = random_text(rng, parts, rng.randint(1, 200))
         assert ours.split(text.encode()) == oracle.split(theirs, text), repr(text)
 
@@ -51,10 +53,13 @@ def test_every_code_point_has_the_kind_that_tokenizers_gives_it():
     assert ours.split(sample.encode()) == oracle.split(oracle.splitter("o200k"), sample)
 
 
-def test_unicode_tables_are_what_the_script_writes():
+@quick_and_slow(
+    "name", ["native/support/unicode_kinds.inc"], ["src/tokenmill/text/character_sets.txt"]
+)
+def test_unicode_tables_are_what_the_script_writes(name):
     tables = runpy.run_path(ROOT / "scripts/make_unicode_tables.py")["TABLES"]
-    for name, make in tables.items():
-        assert (ROOT / name).read_text() == make()
+    assert len(tables) == 2, "name the new table above"
+    assert (ROOT / name).read_text() == tables[name]()
 
 
 @pytest.mark.parametrize("name", oracle.REGEXES)

@@ -11,6 +11,7 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, 
 
 import oracle
 import tokenmill
+from repeats import quick_and_slow
 from samples import ASCII_PARTS, EOT, OTHER_PARTS, prose, random_text, write
 from sizes import set_sizes
 from tokenmill import InputError
@@ -49,10 +50,11 @@ def our_words(splitter, text):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_words_equal_those_of_tokenizers(family, either_path):
+@quick_and_slow("rounds", [30], [120])
+def test_words_equal_those_of_tokenizers(family, either_path, rounds):
     rng, splitter = random.Random(1), PATTERNS[family].splitter()
     mixes = [ASCII_PARTS, [*ASCII_PARTS, *"éÉм\u0301\xad،"], PARTS, PARTS]
-    texts = [random_text(rng, parts, rng.randint(1, 150)) for parts in mixes * 120]
+    texts = [random_text(rng, parts, rng.randint(1, 150)) for parts in mixes * rounds]
     runs = [f"a{part * 1400}{end}" for part in "1٣ \n\0м中" for end in ("", "a", ".")]
     for text in texts + runs:
         assert our_words(splitter, text) == their_words(family, text), repr(text)
@@ -126,6 +128,7 @@ def documents(count, length):
 
 
 @pytest.mark.parametrize("special_text", ["text", "parse"])
+@pytest.mark.each_value_once
 def test_ids_equal_those_of_tokenizers_whole_and_in_parts(file, special_text, monkeypatch):
     ours, theirs = tokenmill.load(file), oracle.encoder(file, special_text == "parse")
     assert engine_of(ours).name == "native"

@@ -14,6 +14,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import tokenmill
 from bpe_styles import greek
+from repeats import quick_and_slow
 from samples import prose, streamed, write
 from sizes import set_sizes
 from tokenmill.arrays.spans import Spans
@@ -138,8 +139,9 @@ def encode_in_parts(tokenizer, text, parse_specials=False):
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_random_files_give_the_ids_and_texts_of_tokenizers(style):
-    for seed in SEEDS:
+@quick_and_slow("seeds", [SEEDS[:2]], [SEEDS[2:]])
+def test_random_files_give_the_ids_and_texts_of_tokenizers(style, seeds):
+    for seed in seeds:
         rng = random.Random(f"{style} {seed}")
         file = random_file(rng, style)
         ours = tokenmill.load(write("tokenizer.json", json.dumps(file)))

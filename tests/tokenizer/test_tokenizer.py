@@ -11,16 +11,18 @@ from hypothesis import strategies as st
 import oracle
 import tokenmill
 import twins
+from repeats import quick_and_slow
 from samples import ASCII_PARTS, EOT, OTHER_PARTS, TRAINABLE, prose, random_text, tricky_text
 from tokenmill import InputError, UsageError, _native
 from tokenmill.arrays.spans import Spans
 
 
 @pytest.mark.parametrize("shuffled", [False, True], ids=["in order", "shuffled"])
-def test_segmenter_equals_its_twin_on_random_merges(shuffled):
+@quick_and_slow("rounds", [30], [120])
+def test_segmenter_equals_its_twin_on_random_merges(shuffled, rounds):
     """Words are made of tokens, to meet many merges, and long enough for every method."""
     rng = random.Random(6)
-    for _ in range(120):
+    for _ in range(rounds):
         tokens, merges = list("abc"[: rng.randint(1, 3)]), []
         for _ in range(rng.randint(1, 40)):
             pair = rng.choice(tokens), rng.choice(tokens)
@@ -40,10 +42,11 @@ def test_segmenter_equals_its_twin_on_random_merges(shuffled):
 
 
 @pytest.mark.parametrize("order", ["learned", "shuffled", "every pair"])
-def test_segmenter_equals_its_twin_where_merges_cross_characters(order, either_path):
+@quick_and_slow("rounds", [40], [150])
+def test_segmenter_equals_its_twin_where_merges_cross_characters(order, either_path, rounds):
     """The characters share bytes, and merges join parts of them before and after they form."""
     rng = random.Random(8)
-    for _ in range(150):
+    for _ in range(rounds):
         characters = rng.sample(" aпр¿中丸渭😀", rng.randint(1, 5))
         words = ["".join(rng.choices(characters, k=size)).encode() for size in (2, 4, 7, 20, 50)]
         words = [[bytes([byte]) for byte in word] for word in (*words, words[3][1:-1])]

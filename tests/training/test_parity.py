@@ -7,6 +7,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import oracle
 import tokenmill
+from repeats import quick_and_slow
 from samples import ASCII_PARTS, OTHER_PARTS, files_in, merges_of, prose, random_text, write
 from sizes import set_sizes, shrink_everything
 from stand_in_cluster import StandIn
@@ -57,6 +58,7 @@ def train(count, inputs="all.jsonl", **options):
 @pytest.mark.parametrize("plain", [0, 150])
 @pytest.mark.parametrize(("window", "alpha"), [(0, 2.0), (100, 2.0), (12, 1.1), (7, 0.5)])
 @pytest.mark.parametrize("balance", ["text", "ratio"])
+@pytest.mark.each_value_once
 def test_merges_equal_the_reference(balance, window, alpha, plain):
     save()
     theirs, ours = {"global_merges": plain}, {"parity_after": plain}
@@ -73,7 +75,7 @@ def test_merges_equal_the_reference(balance, window, alpha, plain):
 
 
 @pytest.mark.filterwarnings("ignore:.* balanced nothing")
-@pytest.mark.parametrize("seed", range(25))
+@quick_and_slow("seed", range(10), range(10, 25))
 def test_merges_equal_the_reference_until_every_language_runs_out(seed):
     rng = random.Random(seed)
     parts = rng.choice([ASCII_PARTS + OTHER_PARTS, [*"aab "]])

@@ -151,6 +151,7 @@ def test_a_count_beyond_32_bits_does_not_wrap():
     ids=["DNA", "one letter", "spaces"],
 )
 @pytest.mark.parametrize("pattern", ["qwen3.5", "o200k"])
+@pytest.mark.each_value_once
 def test_huge_words_train_and_encode(text, pattern):
     """Quadratic work on these would take hours."""
     dataset = tokenmill.build(write("a.txt", text), "out", pattern=pattern, val_fraction=0)
