@@ -19,8 +19,10 @@ nanobind_add_module(_native NOMINSIZE
   native/bindings/module.cpp
   native/bindings/reading.cpp
   native/bindings/splitting.cpp
+  native/bindings/syllables.cpp
   native/bindings/training.cpp
   native/encode/bpe_segmenter.cpp
+  native/encode/syllable_analyser.cpp
   native/train/bpe_trainer.cpp
   native/train/parity_trainer.cpp
   native/io/csv_rows.cpp

@@ -1,5 +1,6 @@
 // A libFuzzer target for the native core. The first bytes choose a routine and its settings, and
 // the rest is its input. Where there is a second way to the result, the two have to agree.
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -9,6 +10,7 @@
 #include "encode/bpe_segmenter.h"
 #include "encode/packing.h"
 #include "encode/piece_segmenters.h"
+#include "encode/syllable_rows.h"
 #include "encode/word_encoder.h"
 #include "io/buffers.h"
 #include "io/digest_set.h"
@@ -25,7 +27,9 @@
 #include "split/trailing_splitter.h"
 #include "split/word_marker.h"
 #include "train/bpe_trainer.h"
+#include "train/characters.h"
 #include "train/unigram_lattice.h"
+#include "train/unigram_segments.h"
 
 namespace tokenmill {
 
@@ -302,6 +306,53 @@ void tables(uint8_t choice, Text text) {
   std::vector<double> even(lattice.pieces().size(), 1.0 / lattice.pieces().size());
   lattice.expect(even, 1024);
   lattice.alternatives(even);
+  std::vector<uint8_t> mask;
+  for (const Piece& piece : lattice.pieces())
+    mask.push_back(piece.length == 1 || piece.position % 2);
+  lattice.keep(mask);
+  auto expected = lattice.expect(even, 1 << 20);
+  double spelled = 0;
+  for (size_t i = 0; i < expected.size(); ++i) spelled += expected[i] * lattice.pieces()[i].length;
+  require(std::abs(spelled / (2 << 20) - characters.size()) < 0.5, "pieces do not cover the words");
+  lattice.alternatives(even);
+}
+
+// Any bytes as words, for Unigram's segments and for syllables of `choice` bytes.
+void characters(uint8_t choice, Text text) {
+  Strings strings(1);
+  for (uint8_t byte : text) {
+    strings.back() += byte;
+    if (byte % 8 == 0) strings.emplace_back();
+  }
+  OwnSpans words(strings);
+  std::vector<uint64_t> counts(strings.size(), 1);
+  std::vector<uint8_t> kinds(0x800);
+  Ids lower(0x800);
+  for (uint32_t code = 'A'; code < lower.size(); ++code) {
+    kinds[code] = code % 3;
+    lower[code] = code % 5 ? code | choice : 0;
+  }
+  WordCounter counter;
+  count_segments(words, counts, kinds, counter, 1);
+  require(counter.finish(1).bytes.size() <= text.size(), "segments have gained bytes");
+  require(decode_words(words).codes.size() <= text.size(), "there are too many characters");
+
+  auto cut = [&](const std::string& letters, const std::string& others) {
+    std::string keys;
+    size_t length = 0;
+    for (char byte : letters) {
+      if (byte != ' ' && length > choice % 4u) keys += ' ', length = 0;
+      keys += byte;
+      length = byte == ' ' ? 0 : length + 1;
+    }
+    return keys + others;
+  };
+  SyllableAnalyser analyser(lower);
+  Ids codes = analyser.analyse(words, cut, choice).codes;
+  require(analyser.analyse(words, cut, choice).codes == codes, "remembered words have changed");
+  Ids of_key(analyser.keys_from(0).size() * kSyllableColumns),
+      of_flags(kSyllableFlags * kSyllableColumns), rows(codes.size() * kSyllableColumns);
+  syllable_rows<uint32_t>(codes, of_key, of_flags, rows);
 }
 
 }  // namespace
@@ -309,8 +360,8 @@ void tables(uint8_t choice, Text text) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tokenmill;
-  constexpr void (*kRoutines[])(uint8_t, Text) = {splitting, json, training_and_encoding,
-                                                  any_vocabulary, tables};
+  constexpr void (*kRoutines[])(uint8_t, Text) = {splitting,      json,   training_and_encoding,
+                                                  any_vocabulary, tables, characters};
   if (size >= 2) kRoutines[data[0] % std::size(kRoutines)](data[1], {data + 2, size - 2});
   return 0;
 }

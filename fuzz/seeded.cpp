@@ -53,7 +53,7 @@ int main(int count, char** arguments) {
   constexpr int kInputs = 20000, kSeeds = 200;
   for (int number = 0; number < (count > 1 ? kSeeds : kInputs); ++number) {
     // Mostly the routines that have a vector path.
-    std::string input{char(number % 20 < 5 ? number % 5 : number % 2), char(random())};
+    std::string input{char(number % 20 < 6 ? number % 20 : number % 2), char(random())};
     std::vector<size_t> some(2 + random() % 8);
     for (size_t& part : some) part = random() % parts.size();
     for (size_t left = random() % 200; left--;) input += parts[some[random() % some.size()]];

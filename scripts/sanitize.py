@@ -13,14 +13,14 @@ TESTS = {
     "address,undefined": (
         "native_text splitting concurrency tokenizer training models counts layouts "
         "byte_level_families sentencepiece_families tokenizer_files parity "
-        "near_dedup decontaminate cleaning unigram_lattice merge_rounds"
+        "near_dedup decontaminate cleaning unigram_lattice syllables merge_rounds"
     ),
     # Those in which threads share something of the core's.
-    "thread": "concurrency counts dataset unigram_lattice merge_rounds",
+    "thread": "concurrency counts dataset unigram_lattice syllables merge_rounds",
 }
 RUNTIMES = {"address,undefined": "libasan.so", "thread": "libtsan.so"}
 # The tests that start a process or fork would run it with the runtime half set up.
-SKIPPED = "not fork and not ctrl_c and not kill"
+SKIPPED = "not fork and not interpreters and not ctrl_c and not kill"
 OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # Python itself frees little at exit
     "UBSAN_OPTIONS": "print_stacktrace=1",

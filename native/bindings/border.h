@@ -107,5 +107,6 @@ void bind_filtering(nb::module_& m);
 void bind_splitting(nb::module_& m);
 void bind_training(nb::module_& m);
 void bind_encoding(nb::module_& m);
+void bind_syllables(nb::module_& m);
 
 }  // namespace tokenmill

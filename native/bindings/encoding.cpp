@@ -4,7 +4,6 @@
 #include "encode/bpe_segmenter.h"
 #include "encode/packing.h"
 #include "encode/piece_segmenters.h"
-#include "encode/syllable_rows.h"
 #include "encode/word_encoder.h"
 
 namespace tokenmill {
@@ -57,15 +56,6 @@ class PythonSegmenter final : public Segmenter {
   nb::handle model_;
 };
 
-template <class Id>
-nb::object make_rows(const Array<uint32_t>& codes, const Array<Id>& of_key,
-                     const Array<Id>& of_flags) {
-  auto rows = without_gil([&] { return syllable_rows(view(codes), view(of_key), view(of_flags)); });
-  Id* data = rows.data();
-  size_t size = rows.size;
-  return to_numpy(data, size, std::move(rows));
-}
-
 void bind_batch_encoder(nb::module_& m) {
   using Encoder = CachingEncoder<uint32_t>;
   constexpr size_t kPatience = 1 << 16;  // a call of Python takes long
@@ -79,7 +69,6 @@ void bind_batch_encoder(nb::module_& m) {
            [](Encoder& self, nb::handle texts, const Array<int64_t>& follows, nb::handle model) {
              return encode_texts(self, texts, follows, PythonSegmenter(model));
            });
-  m.def("syllable_rows", make_rows<uint16_t>).def("syllable_rows", make_rows<uint32_t>);
 }
 
 template <class Id>

@@ -53,4 +53,5 @@ NB_MODULE(_native, m) {
   bind_splitting(m);
   bind_training(m);
   bind_encoding(m);
+  bind_syllables(m);
 }

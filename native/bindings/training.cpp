@@ -5,6 +5,7 @@
 #include "count/token_counter.h"
 #include "count/word_counter.h"
 #include "train/bpe_trainer.h"
+#include "train/characters.h"
 #include "train/parity_trainer.h"
 #include "train/unigram_lattice.h"
 #include "train/unigram_segments.h"

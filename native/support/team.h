@@ -56,8 +56,10 @@ class Team {
 
   // For the loops of `work`, in place of `check_interrupt_at`. Only the caller can hear Ctrl-C.
   static void check_at(size_t step) {
-    if ((step & 0xFFFF) != 0xFFFF) [[likely]]
-      return;
+    if ((step & 0xFFFF) == 0xFFFF) [[unlikely]]
+      check();
+  }
+  static void check() {
     if (!helped_) return check_interrupt();
     if (helped_->stopping_) throw Stopped{};
   }

@@ -50,6 +50,15 @@ inline bool is_continuation(uint8_t byte) { return (byte & 0xC0) == 0x80; }
   return {kInvalid, 1};
 }
 
+// Calls `visit(code point, its first byte)` for each character.
+void for_each_character(Text text, auto visit) {
+  for (const uint8_t *p = text.data(), *end = p + text.size(); p < end;) {
+    CodePoint character = decode(p, end);
+    visit(character.value, p);
+    p += character.size;
+  }
+}
+
 #ifdef TOKENMILL_VECTOR
 // Skips whole windows of well-formed characters of up to three bytes.
 TOKENMILL_VECTOR inline const uint8_t* skip_valid_windows(const uint8_t* p, const uint8_t* end) {

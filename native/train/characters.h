@@ -7,15 +7,6 @@
 
 namespace tokenmill {
 
-// Calls `visit(code point, its first byte)` for each character.
-void for_each_character(Text text, auto visit) {
-  for (const uint8_t *p = text.data(), *end = p + text.size(); p < end;) {
-    CodePoint character = decode(p, end);
-    visit(character.value, p);
-    p += character.size;
-  }
-}
-
 // Adds to `totals` how often each code point occurs, and at kInvalid the bytes that are not UTF-8.
 inline void count_characters(const Spans& words, std::span<const uint64_t> counts,
                              uint64_t* totals) {

@@ -135,7 +135,7 @@ class SuffixSort {
       tally[symbol] = (end = start) - first;
     }
     if (seen.size() > 1) {
-      for (size_t i = 0; i < own.size(); check_interrupt_at(++i)) moved[tally[next[i]]++] = own[i];
+      for (size_t i = 0; i < own.size(); Team::check_at(++i)) moved[tally[next[i]]++] = own[i];
       std::copy_n(moved.begin(), own.size(), own.begin());
     }
     for (uint32_t symbol : seen) tally[symbol] = 0;

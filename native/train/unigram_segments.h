@@ -3,7 +3,7 @@
 
 #include "count/word_counter.h"
 #include "support/parallel.h"
-#include "train/characters.h"
+#include "support/unicode.h"
 #include "train/unigram_lattice.h"
 
 namespace tokenmill {
@@ -20,7 +20,7 @@ inline void count_segments(const Spans& words, std::span<const uint64_t> counts,
     auto flush = [&] {
       counter.add({words.buffer, starts, ends}, weights);
       starts.clear(), ends.clear(), weights.clear();
-      check_interrupt();
+      Team::check();
     };
     for (size_t word = first; word < last; ++word) {
       int64_t start = 0;

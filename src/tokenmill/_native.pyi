@@ -479,7 +479,23 @@ class BatchEncoder:
         `model` is given the words that the cache lacks, and returns their ids and offsets.
         """
 
+class SyllableAnalyser:
+    """Syllable tokens' codes for words. native/encode/syllable_analyser.h explains them."""
+
+    def __init__(self, lower: NDArray[np.uint32]) -> None: ...
+    def analyse(
+        self, words: _Spans, cut: Callable[[bytes, bytes], str], max_bytes: int
+    ) -> tuple[NDArray[np.uint32], _Offsets]:
+        """Return the words' codes and offsets. `cut` gives the keys of the words that are new."""
+    def code_of(self, key: bytes) -> int:
+        """Return the code of a key as a whole word, with no flags."""
+    def keys_from(self, first: int) -> list[str]:
+        """Return the keys from the one with this number on."""
+
 def syllable_rows(
-    codes: NDArray[np.uint32], of_key: NDArray[Any], of_flags: NDArray[Any]
-) -> NDArray[Any]:
-    """Return `of_key[code // 16] + of_flags[code % 16]` for each code, as flat rows of nine."""
+    codes: NDArray[np.uint32],
+    of_key: NDArray[np.uint32],
+    of_flags: NDArray[np.uint32],
+    rows: NDArray[Any],
+) -> None:
+    """Fill unsigned `rows` with `of_key[code // 16] + of_flags[code % 16]`, nine for a code."""

@@ -5,6 +5,7 @@ import random
 import string
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,10 @@ from samples import ASCII_PARTS, OTHER_PARTS, files_in, json_lines, random_text,
 from sizes import set_sizes
 from syllable_samples import ENGLISH, TEXTS, build, outputs, rows_in
 from tokenmill import InputError, TokenDataset, TokenmillWarning
+from tokenmill.arrays.spans import Spans
 from tokenmill.dataset.writer.encode import DocumentEncoder
+from tokenmill.models.syllables.analyser import Analyser
+from tokenmill.runtime import interpreters
 from tokenmill.text.patterns import PATTERNS
 
 CAPS = {"max_syllables": 70, "max_onsets": 9, "max_nuclei": 4, "max_codas": 7}
@@ -85,13 +89,46 @@ def test_any_text_has_the_twins_rows(trained, text):
 
 
 def test_more_words_than_are_remembered(trained, monkeypatch):
-    monkeypatch.setattr("tokenmill.models.syllables.analyser._MAX_CACHED_CHARACTERS", 50)
+    monkeypatch.setattr("tokenmill.models.syllables.analyser._MAX_CACHED_BYTES", 50)
     (tokenizer, vocab), rng = trained, random.Random(1)
     lengths = [*range(1, 20)] * 9 + [70, 600]
     words = ["".join(rng.choices("aeiStrn", k=rng.choice(lengths))) for _ in range(900)]
     for _ in range(4):
         text = " ".join(rng.choices(words, k=500))
         assert tokenizer.encode(text) == [twin.row_of(t, vocab) for t in twin.tokens_of(text)]
+
+
+@pytest.mark.parametrize("name", ["spelling", "pyphen:it_IT"])
+def test_other_interpreters_cut_words_alike(name, monkeypatch):
+    if name != "spelling":
+        pytest.importorskip("pyphen")
+    rng, calls, call = random.Random(3), [], interpreters.call
+    monkeypatch.setattr(interpreters, "call", lambda *a: calls.append(a) or call(*a))
+    texts = ["".join(rng.choices("aeiStrnüЖ", k=rng.randint(1, 9))) for _ in range(1900)]
+    words = Spans.of([text.encode() for text in [*texts, "\0", "\r\n", " ", "4 "]])
+
+    def tokens(analyser):
+        codes, offsets = analyser.analyse(words)
+        keys = analyser.keys_from(0)
+        return [(keys[code >> 4], code & 15) for code in codes.tolist()], offsets.tolist()
+
+    alone, busy = tokens(Analyser(name)), Analyser(name)
+    assert not calls
+    with busy._lock:  # as if another thread were cutting
+        assert tokens(busy) == alone
+    interpreters.stop_idle()
+    assert len(calls) == 1
+    assert [key for key, _ in alone[0][-3:]] == ["<char_\0>", "<char_\n>", "<num_4>"]
+
+
+def test_threads_share_the_remembered_words(trained, monkeypatch):
+    monkeypatch.setattr("tokenmill.models.syllables.analyser._MAX_CACHED_BYTES", 3000)
+    (tokenizer, vocab), rng = trained, random.Random(4)
+    words = ["".join(rng.choices("aeoPlmn", k=rng.randint(1, 12))) for _ in range(2000)]
+    texts = [" ".join(rng.choices(words, k=150)) for _ in range(40)]
+    with ThreadPoolExecutor(4) as threads:
+        rows = [*threads.map(tokenizer.encode, texts)]
+    assert rows == [[twin.row_of(t, vocab) for t in twin.tokens_of(text)] for text in texts]
 
 
 def test_the_splitter_equals_its_regex(either_path):

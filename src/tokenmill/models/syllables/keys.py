@@ -39,10 +39,10 @@ def key_of_character(character: str) -> str:
 
 def read_key(key: str) -> tuple[TokenType, str]:
     """Return a key's type and text. A special token is OTHER, and stands for itself."""
-    if wrapped := _WRAPPED.fullmatch(key):
-        return _TYPES[wrapped[1]], wrapped[2]
     if is_letters(key):
         return TokenType.SYLLABLE, key
+    if wrapped := _WRAPPED.fullmatch(key):
+        return _TYPES[wrapped[1]], wrapped[2]
     return TokenType.OTHER, key
 
 

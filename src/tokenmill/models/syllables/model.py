@@ -63,12 +63,12 @@ _TITLES = ["text", "id", "onset", "nucleus", "coda", "position", "capital", "typ
 _POSITIONS = ("whole", "first", "inner", "last")
 
 
-def entries_of(key: str) -> tuple[TokenType, tuple[str, ...]]:
+def entries_of(key: str) -> tuple[TokenType, str, str, str, str]:
     """Return a key's type, and what to look up for it in each of the four tables."""
     token_type, text = read_key(key)
     if token_type is TokenType.SYLLABLE:
-        return token_type, (key, *parts(text))
-    return token_type, (key, ONSET_OF_TYPE[token_type], "", "")
+        return token_type, key, *parts(text)
+    return token_type, key, ONSET_OF_TYPE[token_type], "", ""
 
 
 @frozen

@@ -1,6 +1,7 @@
 """Turning the analyser's codes into a vocabulary's rows of features."""
 
 import threading
+from itertools import repeat
 
 import numpy as np
 
@@ -18,8 +19,6 @@ from tokenmill.models.syllables.analyser import (
 from tokenmill.models.syllables.keys import UNKNOWN
 from tokenmill.models.syllables.model import COLUMNS, Row, Syllables, entries_of
 
-_ROWS_PER_STEP = 1 << 16  # so few are still in the CPU's cache when they are widened
-
 
 class RowMaker:
     """Turns codes into rows, each the sum of one row for its key and one for its flags.
@@ -27,44 +26,41 @@ class RowMaker:
     It is safe to share between threads.
     """
 
-    def __init__(self, model: Syllables, dtype: np.dtype[np.generic]) -> None:
-        self._keys = model.analyser.keys  # it grows as the analyser sees new ones
+    def __init__(self, model: Syllables) -> None:
+        self._analyser = model.analyser
         self._ids = [{entry: i for i, entry in enumerate(table)} for table in model.tables]
-        self._flag_rows: Ids = np.array([_flag_row(bits) for bits in range(1 << FLAG_BITS)], dtype)
-        self._key_rows: Ids = np.zeros((1024, len(COLUMNS)), dtype)
+        self._flag_rows = np.array([_flag_row(bits) for bits in range(1 << FLAG_BITS)], np.uint32)
+        self._key_rows: Codes = np.zeros((1024, len(COLUMNS)), np.uint32)
         self._filled = 0  # how many of `_key_rows` are in use
         self._lock = threading.Lock()
 
     def __call__(self, codes: Codes, dtype: np.dtype[np.generic]) -> Ids:
         """Return a row for each code."""
         key_rows = self._updated_key_rows().ravel()
-        flag_rows = self._flag_rows.ravel()
         rows = np.empty((len(codes), len(COLUMNS)), dtype)
-        for start in range(0, len(codes), _ROWS_PER_STEP):
-            step = slice(start, start + _ROWS_PER_STEP)
-            flat = _native.syllable_rows(codes[step], key_rows, flag_rows)
-            rows[step] = flat.reshape(-1, len(COLUMNS))
+        unsigned = rows.view(f"u{dtype.itemsize}")
+        _native.syllable_rows(codes, key_rows, self._flag_rows.ravel(), unsigned)
         return rows
 
-    def _updated_key_rows(self) -> Ids:
+    def _updated_key_rows(self) -> Codes:
         """Add a row for each key that is new since the last call, and return all the rows."""
         with self._lock:
-            new_rows = [self._key_row(key) for key in self._keys[self._filled :]]
-            end = self._filled + len(new_rows)
-            if end > len(self._key_rows):
-                self._key_rows = np.resize(self._key_rows, (2 * end, len(COLUMNS)))
-            if new_rows:
-                self._key_rows[self._filled : end] = new_rows
-            self._filled = end
+            if keys := self._analyser.keys_from(self._filled):
+                end = self._filled + len(keys)
+                if end > len(self._key_rows):
+                    self._key_rows = np.resize(self._key_rows, (2 * end, len(COLUMNS)))
+                self._key_rows[self._filled : end] = np.transpose(self._key_columns(keys))
+                self._filled = end
             return self._key_rows
 
-    def _key_row(self, key: str) -> Row:
-        """Fill in the columns that a key decides."""
-        token_type, entries = entries_of(key)
-        syllable, onset, nucleus, coda = (
-            ids.get(entry, ids[UNKNOWN]) for ids, entry in zip(self._ids, entries, strict=True)
-        )
-        return Row(syllable, onset, nucleus, coda, token_type=token_type)
+    def _key_columns(self, keys: list[str]) -> list[Codes]:
+        """Fill in the columns that keys decide. The others are zero."""
+        token_types, *entries = zip(*map(entries_of, keys), strict=True)
+        columns = [np.zeros(len(keys), np.uint32)] * len(COLUMNS)
+        columns[COLUMNS.index("token_type")] = np.fromiter(token_types, np.uint32)
+        for index, (ids, wanted) in enumerate(zip(self._ids, entries, strict=True)):
+            columns[index] = np.fromiter(map(ids.get, wanted, repeat(ids[UNKNOWN])), np.uint32)
+        return columns
 
 
 def _flag_row(bits: int) -> Row:

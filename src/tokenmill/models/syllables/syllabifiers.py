@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from tokenmill.errors import UsageError, suggest
 from tokenmill.models.syllables.letters import is_vowel
@@ -27,6 +27,22 @@ def syllabifier_for(name: str) -> Syllabifier:
         "If you trust it, name it yourself with --syllabifier MODULE:FUNCTION. The built-in ones "
         "are spelling and pyphen:LANGUAGE.",
     )
+
+
+def cut_all(syllabify: Syllabifier, words: str) -> str:
+    """Cut many words. A space follows each of them, and each syllable of the result."""
+    syllables = chain.from_iterable(map(syllabify, words.split(" ")[:-1]))
+    return " ".join([*syllables, ""])
+
+
+def cut_all_by_name(name: str, words: str) -> str:
+    """Do as `cut_all` with a built-in syllabifier. This runs in another interpreter."""
+    return cut_all(_built_in(name), words)
+
+
+@cache
+def _built_in(name: str) -> Syllabifier:
+    return syllabifier_for(name)
 
 
 def _checked(named: NamedFunction) -> Syllabifier:

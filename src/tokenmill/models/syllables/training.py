@@ -4,23 +4,23 @@ from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenmill.errors import InputError, UsageError
 from tokenmill.models.memory_use import MemoryRates
 from tokenmill.models.model import Training
 from tokenmill.models.model_type import ModelType
-from tokenmill.models.syllables.analyser import FLAG_BITS, Analyser
+from tokenmill.models.syllables.analyser import FLAG_BITS, WORDS_PER_STEP, Analyser, Codes
 from tokenmill.models.syllables.keys import TokenType, always_kept, read_key
 from tokenmill.models.syllables.letters import parts
 from tokenmill.models.syllables.model import RESERVED, Syllables
 from tokenmill.models.syllables.syllabifiers import syllabifier_for
 from tokenmill.recipe.options import options_of
 from tokenmill.recipe.schema import Recipe
+from tokenmill.runtime import interpreters
 from tokenmill.runtime.summary import TableSize
 from tokenmill.text.rules import TextRules
 from tokenmill.text.spacing import PLAIN
-
-_WORDS_PER_STEP = 1 << 16
 
 
 def _check(recipe: Recipe, rules: TextRules) -> list[str]:
@@ -60,15 +60,22 @@ def _count_keys(training: Training, analyser: Analyser) -> Counter[str]:
     words = training.counts.words
     word_counts = training.counts.counts
     training.progress.start("Finding syllables", len(words), "words")
-    totals = np.zeros(1024, np.uint64)  # by the key's number, with room to spare
-    for start in range(0, len(words), _WORDS_PER_STEP):
-        step = slice(start, start + _WORDS_PER_STEP)
+
+    def keys_and_counts(start: int) -> tuple[Codes, NDArray[np.uint64]]:
+        step = slice(start, start + WORDS_PER_STEP)
         codes, offsets = analyser.analyse(words.take(step))
-        if len(analyser.keys) > len(totals):
-            totals = np.pad(totals, (0, len(analyser.keys)))
-        np.add.at(totals, codes >> FLAG_BITS, word_counts[step].repeat(np.diff(offsets)))
-        training.progress.update(start)
-    return Counter(dict(zip(analyser.keys, totals.tolist(), strict=False)))
+        codes >>= FLAG_BITS
+        return codes, word_counts[step].repeat(np.diff(offsets))
+
+    totals = np.zeros(1024, np.uint64)  # by the key's number, with room to spare
+    steps = training.workers.map(keys_and_counts, range(0, len(words), WORDS_PER_STEP))
+    for index, (numbers, counts) in enumerate(steps):
+        if (largest := int(numbers.max(initial=0))) >= len(totals):
+            totals = np.pad(totals, (0, largest))
+        np.add.at(totals, numbers, counts)
+        training.progress.update(index * WORDS_PER_STEP)
+    interpreters.stop_idle()  # encoding the same text needs none, and has a use for their memory
+    return Counter(dict(zip(analyser.keys_from(0), totals.tolist(), strict=False)))
 
 
 def _count_parts(keys: Counter[str]) -> tuple[Counter[str], Counter[str], Counter[str]]:

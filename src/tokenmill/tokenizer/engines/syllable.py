@@ -24,7 +24,7 @@ class SyllableEngine(Engine):
         self._code_of = spec.model.analyser.code_of
         self._encoder = _native.BatchEncoder(spec.rules.splitter)
         self._added_codes = [self._code_of(token.content) for token in spec.rules.added]
-        self._rows_of = RowMaker(spec.model, spec.dtype)
+        self._rows_of = RowMaker(spec.model)
 
     def encode(self, request: EncodeRequest) -> TokenArrays:
         """Encode many documents into rows."""
