@@ -124,7 +124,10 @@ def _open_layer(name: str, stream: PeekableStream, compression: str) -> Peekable
     decompressed = _COMPRESSIONS[compression].open(stream)
 
     def read(size: int) -> bytes:
-        with damaged(name, compression, Exception):  # each library has errors of its own
+        try:
             return decompressed.read(size)
+        except Exception:  # each library has errors of its own
+            with damaged(name, compression, Exception):  # too slow to enter for each read
+                raise
 
     return PeekableStream(read)

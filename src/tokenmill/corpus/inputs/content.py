@@ -8,7 +8,7 @@ from pathlib import Path
 from tokenmill.corpus.inputs.compression import COMPRESSION_SUFFIXES, compression_of, decompress
 from tokenmill.corpus.inputs.peekable import PeekableStream
 from tokenmill.corpus.records import Pace
-from tokenmill.errors import InputError, reading
+from tokenmill.errors import InputError, unreadable
 from tokenmill.storage import decoding
 from tokenmill.storage.files import InputFile
 from tokenmill.storage.scratch import seekable_copy
@@ -81,8 +81,10 @@ class Content(ExitStack):
         read_some = getattr(stream, "read1", stream.read)
 
         def read(size: int) -> bytes:
-            with reading(self.name):
+            try:
                 data: bytes = read_some(size)
+            except OSError as error:
+                raise unreadable(self.name, error) from error
             return data
 
         return PeekableStream(read)
