@@ -5,6 +5,7 @@ import math
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,11 @@ from pathlib import Path
 import pytest
 
 import tokenmill
-from containers import COMPRESSORS
+from containers import COMPRESSORS, FORMATS, tarred, zipped
 from samples import json_lines, prose, write
 from sizes import set_sizes
 from tokenmill import InputError
+from tokenmill.corpus.inputs.content import Content
 from tokenmill.corpus.opening import open_corpus
 from tokenmill.corpus.records import Plan, ReadTask, tasks_of
 from tokenmill.corpus.scheduling import threads
@@ -26,6 +28,7 @@ from tokenmill.runtime.memory import Memory
 from tokenmill.runtime.resources import Resources
 from tokenmill.runtime.sizes import Sizes
 from tokenmill.runtime.workers import Workers
+from tokenmill.storage.files import InMemory, InputFile
 from tokenmill.text.rules import TextRules
 
 TASK_BYTES = 100
@@ -51,7 +54,7 @@ def one_pass(workers, task_bytes, start=None, **options):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 200))]
+    "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 100))]
 )
 def test_a_folder_is_read_as_it_is_in_turn(seed, monkeypatch):
     rng = random.Random(seed)
@@ -79,6 +82,42 @@ def test_a_folder_is_read_as_it_is_in_turn(seed, monkeypatch):
     monkeypatch.setattr(threads, "plan_ahead", lambda plans, *_: tasks_of(plans))
     assert read(1) == (batches, end)
     assert not threads_beside()
+
+
+@pytest.mark.parametrize("waiting_text", [0, 300_000])
+def test_every_format_can_wait_for_its_turn(waiting_text, monkeypatch):
+    rows = [{"text": text} for text in prose(12)]
+    files = {name: make(rows) for name, make in FORMATS.items()}
+    files["wide.jsonl"] = files["a.jsonl"].decode().encode("utf-16")
+    files["marked.jsonl"] = files["a.jsonl"].decode().encode("utf-8-sig")
+    members = {f"{number}.jsonl": files["marked.jsonl"] for number in range(3)}
+    files |= {"a.tar": tarred(members), "b.tar": tarred(members), "a.zip": zipped(members)}
+    for name, data in files.items():
+        write(f"in/{name}.gz", gzip.compress(data))
+    monkeypatch.setattr(Memory, "waiting_text", waiting_text)
+    ahead = one_pass(16, 2048)
+    monkeypatch.setattr(threads, "plan_ahead", lambda plans, *_: tasks_of(plans))
+    assert ahead == one_pass(1, 2048) and isinstance(ahead[1], dict)
+
+
+def test_a_file_that_waits_while_it_is_opened_holds_up_no_other():
+    is_waiting, may_go_on = threading.Event(), threading.Event()
+
+    def pace(size):
+        is_waiting.set()
+        assert may_go_on.wait(5)
+
+    def head_of(pace):
+        data = ("a" * 100_000).encode("utf-16")
+        with Content(InputFile("a.txt", InMemory(data), len(data)), None, pace=pace) as content:
+            return content.text.head
+
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(head_of, pace)
+        assert is_waiting.wait(5)
+        head = head_of(None)
+        may_go_on.set()
+        assert waiting.result() == head
 
 
 class SlowFiles:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from tokenmill.corpus.inputs.compression import COMPRESSION_SUFFIXES, compression_of, decompress
 from tokenmill.corpus.inputs.peekable import PeekableStream
@@ -20,6 +21,7 @@ _PDF_STARTS = (b"%PDF-1.", b"%PDF-2.")
 _NO_TEXT_STARTS = _LFS_POINTERS + _PDF_STARTS
 
 ReadRange = Callable[[int, int], bytes]  # from a start and a stop offset
+Value = TypeVar("Value")
 
 
 def is_plain(data: bytes) -> bool:
@@ -48,6 +50,19 @@ def _suffix_among(extensions: str) -> str:
     return ""
 
 
+class _Once(Generic[Value]):
+    """A cached property. Python 3.11's has one lock for all files, and a read may wait for long."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type) -> Value:
+        if instance is None:  # asked of the class, as by `help`
+            raise AttributeError(self._compute.__name__)
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
+
+
 class Content(ExitStack):
     """A file, opened one layer at a time and only as far as its reader needs.
 
@@ -73,23 +88,24 @@ class Content(ExitStack):
         self._pace = pace
         self._reported_bytes = 0
 
-    @cached_property
+    @_Once
     def stored(self) -> PeekableStream:
         """The bytes as they are stored."""
         stream = self.enter_context(self.file.store.open())
         # One long `read` of a pipe would not return for Ctrl-C until more data came.
         read_some = getattr(stream, "read1", stream.read)
+        name = self.name  # with `self` in `read`, only the garbage collector could free the buffers
 
         def read(size: int) -> bytes:
             try:
                 data: bytes = read_some(size)
             except OSError as error:
-                raise unreadable(self.name, error) from error
+                raise unreadable(name, error) from error
             return data
 
         return PeekableStream(read)
 
-    @cached_property
+    @_Once
     def unpacked(self) -> PeekableStream:
         """The bytes without their compression: `stored` itself if there is none."""
         if self.stored.head.startswith(_LFS_POINTERS):
@@ -98,7 +114,7 @@ class Content(ExitStack):
         stream.pace = self._pace
         return stream
 
-    @cached_property
+    @_Once
     def text(self) -> PeekableStream:
         """The text as UTF-8, without a byte order mark."""
         stream = self.unpacked
@@ -110,7 +126,7 @@ class Content(ExitStack):
             stream = PeekableStream(stream.read)
         return stream
 
-    @cached_property
+    @_Once
     def _codec(self) -> str:
         head = self.unpacked.head
         codec = decoding.find_codec(head, self._encoding)

@@ -8,6 +8,9 @@ from tokenmill.arrays.spans import Bytes
 
 _SPARE_BYTES = 1 << 17  # for the few more that are read to find where a block ends
 _GROWTH_DIVISOR = 8
+# Most files of some folders end before this. NumPy asks for huge pages for a whole block's array,
+# and the system would clear one for each such file.
+_FIRST_READ_BYTES = 1 << 19
 
 
 class TextBuffer:
@@ -21,6 +24,8 @@ class TextBuffer:
 
     def read(self, start: int, stop: int) -> bytes:
         """Return a copy of a range. It may reach beyond the end."""
+        if not self.size:
+            self._fill(min(stop, _FIRST_READ_BYTES))
         self._fill(stop)
         return self._data[start : min(stop, self.size)].tobytes()
 
