@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "count/ranking.h"
 #include "count/word_counter.h"
 #include "encode/best_path.h"
 #include "encode/bpe_segmenter.h"
@@ -225,7 +226,7 @@ void training_and_encoding(uint8_t choice, Text text) {
   WordCounter::Words counted = counter.finish(1 + choice % 2);
   std::span offsets(counted.offsets);
   Spans words{counted.bytes, offsets.first(counted.counts.size()), offsets.subspan(1)};
-  rank_words(words, counted.counts);
+  rank_words(words, counted.counts, 2);
   MergeOptions options{tokens, false, false, 256, 4u * (choice >> 4), 1, 0, {}, [](size_t) {}, {}};
   Ids pairs = learn_merges(words, counted.counts, options, 1 + choice % 3), merges, expected;
   for (size_t i = 0; i < pairs.size(); i += 2) {

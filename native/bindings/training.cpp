@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "bindings/border.h"
+#include "count/ranking.h"
 #include "count/token_counter.h"
 #include "count/word_counter.h"
 #include "train/bpe_trainer.h"
@@ -117,18 +118,20 @@ void bind_word_counter(nb::module_& m) {
              require(words.size() == counts.size(), "each word needs a count");
              without_gil([&] { self.add(words, view(counts)); });
            })
-      .def_prop_ro("memory",
-                   [](WordCounter& self) { return without_gil([&] { return self.memory(); }); })
+      .def_prop_ro("memory", &WordCounter::memory)
       .def("finish", [](WordCounter& self, size_t threads) {
         WordCounter::Words words = without_gil([&] { return self.finish(threads); });
         return nb::make_tuple(to_numpy(std::move(words.bytes)), to_numpy(std::move(words.offsets)),
                               to_numpy(std::move(words.counts)));
       });
-  m.def("rank_words", [](nb::handle spans, const Array<uint64_t>& counts) {
-    HeldSpans words(spans);
-    require(words.size() == counts.size(), "each word needs a count");
-    return to_numpy(without_gil([&] { return rank_words(words, view(counts)); }));
-  });
+  m.def(
+      "rank_words",
+      [](nb::handle spans, const Array<uint64_t>& counts, size_t threads) {
+        HeldSpans words(spans);
+        require(words.size() == counts.size(), "each word needs a count");
+        return to_numpy(without_gil([&] { return rank_words(words, view(counts), threads); }));
+      },
+      "words"_a, "counts"_a, "threads"_a = 1);
 }
 
 void bind_merges(nb::module_& m) {

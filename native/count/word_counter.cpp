@@ -1,10 +1,33 @@
 #include "count/word_counter.h"
 
 #include <algorithm>
-#include <future>
-#include <string_view>
+
+#include "support/team.h"
 
 namespace tokenmill {
+namespace {
+
+// The key of a short word, without a branch. All long words get one that no slot of a cache has.
+// 16 bytes have to be readable.
+inline WordKey short_key(const uint8_t* word, size_t size) {
+  struct alignas(32) Form {
+    uint64_t low_mask, high_mask, tag;
+  };
+  static constexpr auto forms = [] {
+    std::array<Form, WordKey::kInlineBytes + 2> table{};
+    for (size_t n = 0; n <= WordKey::kInlineBytes; ++n) {
+      for (size_t i = 0; i < n; ++i)
+        (i < 8 ? table[n].low_mask : table[n].high_mask) |= uint64_t{0xFF} << (i % 8 * 8);
+      table[n].tag = uint64_t{n} << 56;
+    }
+    table.back().tag = WordKey::kLongTag;
+    return table;
+  }();
+  const Form& form = forms[std::min(size, forms.size() - 1)];
+  return {load64(word) & form.low_mask, (load64(word + 8) & form.high_mask) | form.tag};
+}
+
+}  // namespace
 
 void WordCounter::Shard::grow() {
   Table<Slot> old = std::exchange(slots_, Table<Slot>(std::max<size_t>(128, 2 * slots_.size())));
@@ -25,17 +48,18 @@ inline void WordCounter::Shard::add(const Spill& spill) {
       slot->count += spill.count;
       return;
     }
-    LongWord& known = long_words_[slot->count];
-    if (std::memcmp(&long_bytes_[known.offset], spill.long_word, key.size()) == 0) {
-      known.count += spill.count;
+    uint64_t* record = record_of(*slot);
+    if (std::memcmp(record + 1, spill.long_word, key.size()) == 0) {
+      *record += spill.count;
       return;
     }
   }
   *slot = spill;
   if (key.is_long()) {
     slot->count = long_words_.size();
-    long_words_.push_back({spill.count, long_bytes_.size()});
-    long_bytes_.insert(long_bytes_.end(), spill.long_word, spill.long_word + key.size());
+    long_words_.resize(slot->count + 1 + (key.size() + 7) / 8);
+    *record_of(*slot) = spill.count;
+    std::memcpy(record_of(*slot) + 1, spill.long_word, key.size());
   }
   bytes_ += key.size();
   if (++used_ * 4 > slots_.size() * 3) grow();
@@ -45,40 +69,41 @@ void WordCounter::Shard::add(std::span<const Spill> spills) {
   constexpr size_t kAhead = 16;
   std::lock_guard lock(mutex_);
   if (!slots_.size()) grow();
-  for (size_t i = 0; i < spills.size() + kAhead; ++i) {
+  for (size_t i = 0; i < spills.size() + 2 * kAhead; ++i) {
     if (i < spills.size()) {
       // A search often runs on into the next cache line.
       const Slot* first = home(spills[i].key);
       __builtin_prefetch(first);
       __builtin_prefetch(reinterpret_cast<const char*>(first) + 64);
-      __builtin_prefetch(spills[i].long_word);
     }
-    if (i >= kAhead) add(spills[i - kAhead]);
+    if (size_t next = i - kAhead; next < spills.size() && spills[next].long_word) {
+      Slot* slot = home(spills[next].key);
+      while (!slot->key.empty() && !(slot->key == spills[next].key)) slot = after(slot);
+      if (!slot->key.empty()) __builtin_prefetch(record_of(*slot));
+      __builtin_prefetch(spills[next].long_word);
+    }
+    if (i >= 2 * kAhead) add(spills[i - 2 * kAhead]);
   }
+  memory_.store(slots_.bytes() + long_words_.capacity() * sizeof(uint64_t),
+                std::memory_order_relaxed);
 }
 
 void WordCounter::Shard::move_to(Words& words, size_t index, size_t offset) {
   for (const Slot& slot : std::exchange(slots_, {})) {
     if (slot.key.empty()) continue;
-    const LongWord* known = slot.key.is_long() ? &long_words_[slot.count] : nullptr;
-    auto* word = known ? &long_bytes_[known->offset] : reinterpret_cast<const uint8_t*>(&slot.key);
-    std::memcpy(&words.bytes[offset], word, slot.key.size());
-    words.counts[index] = known ? known->count : slot.count;
+    const uint64_t* record = slot.key.is_long() ? record_of(slot) : nullptr;
+    std::memcpy(&words.bytes[offset], record ? record + 1 : static_cast<const void*>(&slot.key),
+                slot.key.size());
+    words.counts[index] = record ? *record : slot.count;
     words.offsets[++index] = offset += slot.key.size();
   }
   std::exchange(long_words_, {});
-  std::exchange(long_bytes_, {});
-  used_ = bytes_ = 0;
+  memory_ = used_ = bytes_ = 0;
 }
 
-size_t WordCounter::Shard::memory() {
-  std::lock_guard lock(mutex_);
-  return slots_.bytes() + long_words_.capacity() * sizeof(LongWord) + long_bytes_.capacity();
-}
-
-size_t WordCounter::memory() {
+size_t WordCounter::memory() const {
   size_t bytes = 0;
-  for (Shard& shard : shards_) bytes += shard.memory();
+  for (const Shard& shard : shards_) bytes += shard.memory();
   return bytes;
 }
 
@@ -101,33 +126,63 @@ void WordCounter::flush(Cache& cache) {
   }
 }
 
-void WordCounter::count(const Splitter& splitter, const Spans& texts) {
-  auto cache = caches_.borrow();
-  Slot* slots = cache->slots.begin();
+// A word that has been counted since the last miss keeps its slot. So the many words that occur
+// once pass the cache by, and do not push the common ones out.
+inline void WordCounter::count_miss(Cache& cache, CacheSlot& slot, const WordKey& key) {
+  if (slot.key == key) {  // an earlier miss of the same block has brought it in
+    ++slot.count;
+    return;
+  }
+  Slot both[2] = {slot, {key, 1}};
+  bool stays = slot.count != slot.count_at_miss;
+  slot = {both[!stays], both[!stays].count};
+  if (!both[stays].key.empty()) spill(cache, both[stays]);
+}
+
+// Takes each step for a block of words, since hits and misses come in no order that the CPU could
+// guess.
+inline void WordCounter::count_group(Cache& cache, const WordGroups& group, size_t size) {
+  constexpr size_t kBlock = 64;
+  CacheSlot* const slots = cache.slots.begin();
+  const uint8_t* const text = group.text();
+  const uint32_t* const bounds = group.bounds();
+  const bool is_near_limit = group.limit() - text - bounds[size] < 16;
   WordKey keys[kGroupCapacity];
-  Slot* homes[kGroupCapacity];
-  for (size_t text = 0; text < texts.size(); ++text) {
-    WordGroups groups(splitter, texts[text], texts.limit());
-    while (size_t size = groups.next()) {
-      auto fetch = [&](size_t i) {
-        keys[i] = groups.key(i);
-        homes[i] = slots + keys[i].hash() % kCacheSlots;
-        __builtin_prefetch(homes[i]);
-      };
-      for (size_t i = 0; i < std::min(size, kWordsAhead); ++i) fetch(i);
-      for (size_t i = 0; i < size; ++i) {
-        if (i + kWordsAhead < size) fetch(i + kWordsAhead);
-        Slot& slot = *homes[i];
-        if (slot.key == keys[i]) [[likely]] {
-          ++slot.count;
-        } else if (keys[i].is_long()) {
-          spill(*cache, {keys[i], 1}, groups.word(i).data());
-        } else {
-          if (!slot.key.empty()) spill(*cache, slot);
-          slot = {keys[i], 1};
-        }
+  CacheSlot* homes[kGroupCapacity];
+  auto fetch = [&](size_t i, WordKey key) {
+    keys[i] = key;
+    __builtin_prefetch(homes[i] = slots + key.hash() % kCacheSlots);
+  };
+  if (is_near_limit) [[unlikely]] {
+    for (size_t i = 0; i < size; ++i) fetch(i, group.key(i));
+  } else {
+    for (size_t i = 0; i < size; ++i)
+      fetch(i, short_key(text + bounds[i], bounds[i + 1] - bounds[i]));
+  }
+  for (size_t first = 0; first < size; first += kBlock) {
+    uint64_t misses = 0;
+    size_t end = std::min(first + kBlock, size);
+    for (size_t i = end; i-- > first;) {
+      bool hit = homes[i]->key == keys[i];
+      homes[i]->count += hit;
+      misses = 2 * misses + !hit;
+    }
+    for (; misses; misses &= misses - 1) {
+      size_t i = first + std::countr_zero(misses);
+      if (keys[i].is_long()) {
+        spill(cache, {group.key(i), 1}, group.word(i).data());
+      } else {
+        count_miss(cache, *homes[i], keys[i]);
       }
     }
+  }
+}
+
+void WordCounter::count(const Splitter& splitter, const Spans& texts) {
+  auto cache = caches_.borrow();
+  for (size_t text = 0; text < texts.size(); ++text) {
+    WordGroups groups(splitter, texts[text], texts.limit());
+    while (size_t size = groups.next()) count_group(*cache, groups, size);
     check_interrupt_at(text);
   }
   flush(*cache);
@@ -139,7 +194,8 @@ void WordCounter::add(const Spans& words, std::span<const uint64_t> counts) {
   for (size_t i = 0; i < words.size(); ++i) {
     Text word = words[i];
     if (word.empty() || !counts[i]) continue;
-    spill(cache, {WordKey::of(word.data(), word.size(), words.limit()), counts[i]}, word.data());
+    WordKey key = WordKey::of(word.data(), word.size(), words.limit());
+    spill(cache, {key, counts[i]}, key.is_long() ? word.data() : nullptr);
     check_interrupt_at(i);
   }
   flush(cache);
@@ -160,47 +216,12 @@ WordCounter::Words WordCounter::finish(size_t threads) {
   Words words{Table<uint8_t>(offsets.back()), Table<int64_t>(indices.back() + 1),
               Table<uint64_t>(indices.back())};
   std::atomic<size_t> next = 0;
-  auto move_shards = [&](bool is_caller) {
-    for (size_t i; (i = next++) < kShards;) {
-      shards_[i].move_to(words, indices[i], offsets[i]);
-      if (is_caller) check_interrupt();
-    }
-  };
   // A shard is held twice while it moves, so only a few move at once.
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(threads, kShards / 8)) {
-    helpers.push_back(std::async(move_shards, false));
-  }
-  move_shards(true);
-  for (auto& helper : helpers) helper.get();
-  return words;
-}
-
-std::vector<int64_t> rank_words(const Spans& words, std::span<const uint64_t> counts) {
-  // The count and the first eight bytes decide most comparisons, without a look at the words.
-  struct Entry {
-    uint64_t rarity, prefix;
-    int64_t index;
-  };
-  Table<Entry> entries(words.size());
-  for (size_t i = 0; i < words.size(); ++i) {
-    uint8_t prefix[8] = {};
-    std::copy_n(words[i].begin(), std::min(words[i].size(), sizeof prefix), prefix);
-    entries[i] = {~counts[i], __builtin_bswap64(load64(prefix)), int64_t(i)};
-  }
-  auto text = [&](const Entry& entry) {
-    Text word = words[entry.index];
-    return std::string_view(reinterpret_cast<const char*>(word.data()), word.size());
-  };
-  size_t steps = 0;
-  std::sort(entries.begin(), entries.end(), [&](const Entry& a, const Entry& b) {
-    check_interrupt_at(++steps);
-    if (a.rarity != b.rarity) return a.rarity < b.rarity;
-    return a.prefix != b.prefix ? a.prefix < b.prefix : text(a) < text(b);
+  Team(std::min(threads, kShards / 8)).run([&](size_t) {
+    for (size_t i; (i = next++) < kShards; Team::check())
+      shards_[i].move_to(words, indices[i], offsets[i]);
   });
-  std::vector<int64_t> order(words.size());
-  std::ranges::transform(entries, order.begin(), &Entry::index);
-  return order;
+  return words;
 }
 
 }  // namespace tokenmill

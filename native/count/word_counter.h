@@ -26,8 +26,8 @@ class WordCounter {
   void add(const Spans& words, std::span<const uint64_t> counts);
   // Hands over the words, in no particular order, and leaves the counter empty.
   Words finish(size_t threads);
-  // The bytes that the shared table takes.
-  size_t memory();
+  // The bytes that the shared table takes. It waits for no lock.
+  size_t memory() const;
 
  private:
   static constexpr int kShardBits = 5;
@@ -45,16 +45,13 @@ class WordCounter {
    public:
     void add(std::span<const Spill> spills);
     void move_to(Words& words, size_t index, size_t offset);
-    size_t memory();
+    size_t memory() const { return memory_; }
     size_t words() const { return used_; }
     size_t bytes() const { return bytes_; }
 
    private:
-    // Under a long word's key, `count` is the index of its LongWord.
-    struct LongWord {
-      uint64_t count, offset;
-    };
-
+    // Under a long word's key, `count` is the index of its record: the count, and then the bytes.
+    uint64_t* record_of(const Slot& slot) { return &long_words_[slot.count]; }
     Slot* home(const WordKey& key) const {
       return &slots_[mix(key.low, key.high ^ seed_) & (slots_.size() - 1)];
     }
@@ -69,23 +66,25 @@ class WordCounter {
     std::mutex mutex_;
     Table<Slot> slots_;
     size_t used_ = 0, bytes_ = 0;
-    std::vector<LongWord> long_words_;
-    std::vector<uint8_t> long_bytes_;
+    std::atomic<size_t> memory_ = 0;
+    std::vector<uint64_t> long_words_;
   };
 
+  struct alignas(32) CacheSlot : Slot {
+    uint64_t count_at_miss;  // when another word last wanted the slot
+  };
   struct Cache {
-    Table<Slot> slots{kCacheSlots};
+    Table<CacheSlot> slots{kCacheSlots};
     std::array<std::vector<Spill>, kShards> spills;
   };
 
+  void count_group(Cache& cache, const WordGroups& group, size_t size);
+  void count_miss(Cache& cache, CacheSlot& slot, const WordKey& key);
   void spill(Cache& cache, const Slot& slot, const uint8_t* long_word = nullptr);
   void flush(Cache& cache);
 
   std::array<Shard, kShards> shards_;
   Pool<Cache> caches_;
 };
-
-// The indices of the words from the commonest down, ties in byte order.
-std::vector<int64_t> rank_words(const Spans& words, std::span<const uint64_t> counts);
 
 }  // namespace tokenmill

@@ -321,7 +321,7 @@ class WordCounter:
         All other calls must have returned.
         """
 
-def rank_words(words: _Spans, counts: NDArray[np.uint64]) -> _Offsets:
+def rank_words(words: _Spans, counts: NDArray[np.uint64], threads: int = 1) -> _Offsets:
     """Return the indices of the words from the commonest down, ties in byte order."""
 
 def learn_merges(

@@ -3,6 +3,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -13,7 +14,8 @@ import tokenmill
 import twins
 from samples import TRAINABLE, tricky_text, write
 from sizes import set_sizes
-from tokenmill import InputError, OutputError, WordCounts
+from tokenmill import InputError, OutputError, WordCounts, _native
+from tokenmill.arrays.spans import Spans
 
 
 @given(st.lists(tricky_text.filter(bool), min_size=1), st.sampled_from(TRAINABLE))
@@ -76,3 +78,16 @@ def test_other_files_are_not_taken_for_counts(documents):
     for name, message in cases.items():
         with pytest.raises(InputError, match=f"{name}.*{message}"):
             WordCounts.load(name)
+
+
+@pytest.mark.parametrize("size", [0, 1, 20_000])
+def test_ranking_on_threads_equals_sorting(size):
+    rng = random.Random(size)
+    # Long shared prefixes and NULs are what the first eight bytes cannot tell apart.
+    spelled = (bytes(rng.choices(b"\0aaa\xff", k=rng.randint(1, 14))) for _ in range(size))
+    counts = {word: rng.choice([1, 1, 1, 2, 2**40]) for word in spelled}
+    words = list(counts)
+    expected = sorted(words, key=lambda word: (-counts[word], word))
+    for threads in (1, 3):
+        order = _native.rank_words(Spans.of(words), np.array([*counts.values()], "u8"), threads)
+        assert [words[i] for i in order] == expected

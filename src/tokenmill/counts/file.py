@@ -35,7 +35,9 @@ class _Stamp(msgspec.Struct):
     recipe: dict[str, Any] | None = None
 
 
-def write_counts(table: CountsTable, file: BinaryIO, recipe: dict[str, Any] | None = None) -> None:
+def write_counts(
+    table: CountsTable, file: BinaryIO, recipe: dict[str, Any] | None = None, threads: int = 1
+) -> None:
     """Write a table, the commonest words first, with the recipe that made it if there is one."""
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -57,7 +59,7 @@ def write_counts(table: CountsTable, file: BinaryIO, recipe: dict[str, Any] | No
     with pq.ParquetWriter(
         file, schema, compression="zstd", use_dictionary=["count"], write_page_checksum=True
     ) as writer:
-        for group in _row_groups(table):
+        for group in _row_groups(table, threads):
             # Arrow's own conversions of NumPy arrays import pandas, which is large and slow.
             buffers = [None, pa.py_buffer(group.counts)]
             counts = pa.Array.from_buffers(pa.uint64(), len(group), buffers)
@@ -65,10 +67,10 @@ def write_counts(table: CountsTable, file: BinaryIO, recipe: dict[str, Any] | No
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
 
 
-def _row_groups(table: CountsTable) -> Iterator[CountsTable]:
+def _row_groups(table: CountsTable, threads: int) -> Iterator[CountsTable]:
     """Cut the ranked rows where a table in memory would be cut, however its chunks arrive."""
     unfinished: list[CountsTable] = []
-    for chunk in table.ranked_chunks():
+    for chunk in table.ranked_chunks(threads):
         *groups, last = CountsTable.concatenate([*unfinished, chunk], table.rules).chunks()
         yield from groups
         unfinished = [last]

@@ -60,9 +60,9 @@ class StoredTable(CountsTable):
         """Yield chunks from the disk. Only an `order` makes it load the table."""
         return self._read() if order is None else self._loaded.chunks(order)
 
-    def ranked_chunks(self) -> Iterator[CountsTable]:
+    def ranked_chunks(self, threads: int = 1) -> Iterator[CountsTable]:
         """Yield chunks in the order of `items`, from the disk if they are ranked there."""
-        return self._read_ranked() if self._read_ranked else self._loaded.ranked_chunks()
+        return self._read_ranked() if self._read_ranked else self._loaded.ranked_chunks(threads)
 
 
 def open_counts(path: PathLike) -> StoredTable:

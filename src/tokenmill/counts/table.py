@@ -126,9 +126,9 @@ class CountsTable:
             yield chunk.take(slice(count))
             start += count
 
-    def ranked_chunks(self) -> Iterator["CountsTable"]:
+    def ranked_chunks(self, threads: int = 1) -> Iterator["CountsTable"]:
         """Yield chunks in the order of `items`."""
-        return self.chunks(_native.rank_words(self.words, self.counts))
+        return self.chunks(_native.rank_words(self.words, self.counts, threads))
 
     def items(self) -> Iterator[tuple[bytes, int]]:
         """Yield each word and its count, the commonest first, ties in byte order."""

@@ -36,7 +36,8 @@ def run_count(run: Run, output: PathLike | None = None, counts: Counts | None = 
         table = count(claim.scratch)
         run.resources.progress.start("Writing counts", None, "words")
         with (claim.stage / name).open("wb") as file:
-            write_counts(table, file, run.stored_recipe() if counts is None else None)
+            recipe = run.stored_recipe() if counts is None else None
+            write_counts(table, file, recipe, run.resources.workers.count)
     return WordCounts(table)
 
 

@@ -102,6 +102,6 @@ def spell_out(alphabet: Sequence[str], merges: Merges, prefix: str = "") -> list
     `prefix` marks a WordPiece piece inside a word, and is dropped from a merge's right side.
     """
     tokens = list(alphabet)
-    for left, right, _ in merges.tolist():
+    for left, right in zip(*merges.T[:2].tolist(), strict=True):
         tokens.append(tokens[left] + tokens[right].removeprefix(prefix))
     return tokens

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from tokenmill.errors import OutputError
 from tokenmill.models.bpe import ByteBpe
@@ -112,6 +113,7 @@ def _describe_model(spec: TokenizerSpec) -> dict[str, Any]:
             "vocab": vocab,
         }
     assert isinstance(model, ByteBpe | CharBpe)
+    lefts, rights = np.array(tokens, object)[model.merges.T[:2]].tolist()
     return {
         "type": "BPE",
         "dropout": None,
@@ -122,7 +124,7 @@ def _describe_model(spec: TokenizerSpec) -> dict[str, Any]:
         "byte_fallback": isinstance(model, CharBpe) and model.fallback.to_bytes,
         "ignore_merges": isinstance(model, ByteBpe) and model.whole_words,
         "vocab": vocab,
-        "merges": [(tokens[left], tokens[right]) for left, right, _ in model.merges.tolist()],
+        "merges": list(zip(lefts, rights, strict=True)),
     }
 
 
