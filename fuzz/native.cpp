@@ -173,7 +173,7 @@ void splitting(uint8_t choice, Text text) {
   require(words_of(trailing, text) == words_of(portable, text), "words with their spaces");
   static Rewriter doubling(letters,
                            [](Text cluster) { return std::string(2 * cluster.size(), 'x'); });
-  std::string out;
+  BlockString out;
   OwnSpans lines(lines_of(text));
   doubling.rewrite(lines, Rewriter::Prefix(choice % 3), choice & 4, out);
   require(out.size() == 2 * lines.buffer.size() + lines.size(), "the rewritten size");
@@ -274,7 +274,7 @@ void any_vocabulary(uint8_t choice, Text text) {
   for (size_t pair = 0; pair < cuts.size(); ++pair) cuts[pair] = pair % (choice + 1) == 0;
   words_of(PairSplitter(cuts), text);
   try {
-    std::string marked;
+    BlockString marked;
     WordMarker marker(choice & 2 ? text : Text{}, tokens, choice & 4);
     marker.mark(tokens, WordMarker::Prefix(choice % 3), begins, marked);
   } catch (const std::domain_error&) {

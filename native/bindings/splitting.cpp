@@ -40,7 +40,7 @@ void bind_rewriter(nb::module_& m) {
           nb::keep_alive<1, 3>())
       .def("rewrite", [](Rewriter& self, nb::handle spans, int prefix, bool resumes) {
         HeldSpans texts(spans);
-        auto out = std::make_unique<std::string>();
+        auto out = std::make_unique<BlockString>();
         auto bounds = without_gil(
             [&] { return self.rewrite(texts, Rewriter::Prefix(prefix), resumes, *out); });
         auto* data = reinterpret_cast<uint8_t*>(out->data());
@@ -59,7 +59,7 @@ void bind_word_marker(nb::module_& m) {
                       const Array<uint8_t>& begins) {
         HeldSpans texts(spans);
         require(texts.size() == begins.size(), "each text needs a flag");
-        auto out = std::make_unique<std::string>();
+        auto out = std::make_unique<BlockString>();
         auto bounds = without_gil(
             [&] { return self.mark(texts, WordMarker::Prefix(prefix), view(begins), *out); });
         auto* data = reinterpret_cast<uint8_t*>(out->data());

@@ -28,12 +28,49 @@ constexpr auto kShortEscapes = [] {
 }();
 
 #ifdef TOKENMILL_VECTOR
+// Copies whole windows that have only plain bytes and short escapes. Most have two escapes at most,
+// so two are always handled, and those that are missing only write past the window's end.
+[[gnu::always_inline]] TOKENMILL_VECTOR inline void unescape_whole_windows(const uint8_t*& p,
+                                                                           const uint8_t* end,
+                                                                           uint8_t*& out) {
+  constexpr uint64_t kEven = 0x5555555555555555, kLast = uint64_t{1} << (kWindow - 1);
+  while (size_t(end - p) > 2 * kWindow) {
+    Window window(p);
+    // In a run of backslashes, every second begins an escape. Adding its first bit to a run that
+    // starts at an even place clears that run.
+    uint64_t backslashes = window.equal('\\');
+    uint64_t odd_runs = (backslashes + (backslashes & ~(backslashes << 1) & kEven)) & backslashes;
+    uint64_t escapes = backslashes & (kEven ^ odd_runs);
+    if ((window.equal('"') & ~(escapes << 1)) | window.between(0, 31)) return;
+    // The last byte is left to the next window, along with an escape that it ends.
+    size_t size = kWindow - 1 - (escapes >> (kWindow - 2) & 1), dropped = 0, unknown = 0;
+    escapes &= ~(kLast | kLast >> 1);
+    window.copy_to(out);
+    do {
+      for (int i = 0; i < 2; ++i, escapes &= escapes - 1) {
+        size_t at = std::countr_zero(escapes | kLast), is_escape = 1 - (at + 1) / kWindow;
+        uint8_t meaning = out[at - dropped] = kShortEscapes[p[at + 1]];
+        Window(p + at + 2).copy_to(out + at - dropped + 1);
+        unknown |= is_escape > meaning;
+        dropped += is_escape;
+      }
+    } while (escapes && !unknown);
+    if (unknown) return;
+    p += size;
+    out += size - dropped;
+  }
+}
+
 // Copies a string's plain bytes and short escapes, up to anything else. Where lines end cannot be
 // foreseen, so no branch depends on it.
 TOKENMILL_VECTOR std::pair<const uint8_t*, uint8_t*> unescape_windows(const uint8_t* p,
                                                                       const uint8_t* end,
                                                                       uint8_t* out) {
-  while (size_t(end - p) >= kWindow + 2) {
+  for (size_t steps = 0; size_t(end - p) >= kWindow + 2; ++steps) {
+    if (steps == 2) {  // then the string is not just a key, nor dense with long escapes
+      unescape_whole_windows(p, end, out);
+      if (size_t(end - p) < kWindow + 2) break;
+    }
     Window window(p);
     window.copy_to(out);
     size_t plain = std::countr_zero(window.equal('"') | window.equal('\\') | window.between(0, 31));
@@ -304,7 +341,7 @@ JsonFields read_json_fields(const Spans& records, const std::vector<std::string>
   size_t bytes = 0, cells = records.size() * fields.size();
   for (size_t i = 0; i < records.size(); ++i) bytes += records[i].size();
   // At worst, each byte is a stray backslash that becomes U+FFFD. Pages never written cost nothing.
-  JsonFields result{std::make_unique_for_overwrite<uint8_t[]>(3 * bytes + 8),
+  JsonFields result{make_block_array<uint8_t>(3 * bytes + 8),
                     0,
                     {},
                     std::vector<uint8_t>(cells),
@@ -321,7 +358,7 @@ JsonFields read_json_fields(const Spans& records, const std::vector<std::string>
 
 JsonStrings read_json_strings(Text json) {
   JsonFields buffer;
-  buffer.values = std::make_unique_for_overwrite<uint8_t[]>(3 * json.size() + 8);
+  buffer.values = make_block_array<uint8_t>(3 * json.size() + 8);
   JsonStrings found;
   found.offsets.reserve(json.size() / 4);  // pages that are never written cost nothing
   found.shape.reserve(json.size());

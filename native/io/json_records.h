@@ -1,10 +1,10 @@
 // Picking fields out of JSON records. Whatever is wrong with a record, Python puts into words.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
+#include "support/blocks.h"
 #include "support/common.h"
 
 namespace tokenmill {
@@ -14,7 +14,7 @@ enum class ValueKind : uint8_t { kMissing, kString, kNull, kOther };
 
 struct JsonFields {
   // Strings unescaped, with U+FFFD for each bad escape, and other values as they were written.
-  std::unique_ptr<uint8_t[]> values;
+  BlockArray<uint8_t> values;
   size_t values_size = 0;
   std::vector<uint8_t> states;  // per record
   // Per record and field.
@@ -29,7 +29,7 @@ JsonFields read_json_fields(const Spans& records, const std::vector<std::string>
                             size_t max_depth);
 
 struct JsonStrings {
-  std::unique_ptr<uint8_t[]> bytes;  // unescaped, one after the other
+  BlockArray<uint8_t> bytes;  // unescaped, one after the other
   std::vector<int64_t> offsets{0};
   std::string shape;  // the rest without whitespace, and a quote in place of each string
 };

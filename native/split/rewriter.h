@@ -10,7 +10,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "support/memory.h"
+#include "support/blocks.h"
 #include "support/unicode.h"
 
 namespace tokenmill {
@@ -36,7 +36,7 @@ class Rewriter {
 
   // Appends the texts to `out`, and returns the start and end of each. The first gets no prefix
   // if it `resumes` an earlier one.
-  std::vector<int64_t> rewrite(const Spans& texts, Prefix prefix, bool resumes, std::string& out) {
+  std::vector<int64_t> rewrite(const Spans& texts, Prefix prefix, bool resumes, BlockString& out) {
     std::vector<int64_t> bounds;
     size_t bytes = 0;
     for (size_t i = 0; i < texts.size(); ++i) bytes += texts[i].size() + 1;
@@ -61,6 +61,15 @@ class Rewriter {
   static constexpr size_t kMaxRemembered = 1 << 17, kMaxRememberedBytes = 64;
   using Memory = std::unordered_map<std::string, std::string>;
 
+  static const uint8_t* skip_ascii_windows(const uint8_t* p, const uint8_t* end) {
+    for (; size_t(end - p) >= kWindow; p += kWindow) {
+      uint64_t any = 0;
+      for (size_t at = 0; at < kWindow; at += 8) any |= load64(p + at);
+      if (any & kTopBits) break;
+    }
+    return p;
+  }
+
   // The end of the characters from `p` on that need no rule, unless the next one joins the last.
   const uint8_t* plain_end(const uint8_t* p, const uint8_t* end) const {
     while (p < end) {
@@ -73,7 +82,7 @@ class Rewriter {
         if (low | high) {
           p += (low ? std::countr_zero(low) : 64 + std::countr_zero(high)) / 8;
         } else {
-          p += 16;
+          p = skip_ascii_windows(p + 16, end);
         }
       } else if (plain_[*p] != kNotPlain) {
         ++p;
@@ -84,7 +93,7 @@ class Rewriter {
     return p;
   }
 
-  void append(Text text, Memory& memory, std::string& out) {
+  void append(Text text, Memory& memory, BlockString& out) {
     const uint8_t *p = text.data(), *end = p + text.size();
     for (size_t step = 0; p < end; check_interrupt_at(++step)) {
       const uint8_t* stop = plain_end(p, end);
@@ -105,7 +114,7 @@ class Rewriter {
     }
   }
 
-  void append_cluster(Text cluster, Memory& memory, std::string& out) {
+  void append_cluster(Text cluster, Memory& memory, BlockString& out) {
     if (cluster.size() > kMaxRememberedBytes) {
       out += rule_(cluster);
       return;

@@ -81,6 +81,29 @@ class Scanner : public Splitter {
     return bytes & bytes << 1 & bytes << 2 & 0x8080808080808080;
   }
 
+  // Writes `base` plus the place of each bit, and up to eight more values. That is cheaper than a
+  // branch on how many there are.
+  [[gnu::always_inline]] TOKENMILL_VECTOR static void write_places(uint64_t bits, uint32_t base,
+                                                                   uint32_t* out) {
+    using Eight = uint32_t __attribute__((vector_size(32)));
+    alignas(Eight) static constexpr auto kPlaces = [] {
+      std::array<std::array<uint32_t, 8>, 256> places{};
+      for (uint32_t byte = 0; byte < 256; ++byte) {
+        for (uint32_t rest = byte, i = 0; rest; rest &= rest - 1) {
+          places[byte][i++] = std::countr_zero(rest);
+        }
+      }
+      return places;
+    }();
+    Eight bases = Eight{} + base, places;
+    for (int i = 0; i < 8; ++i, bits >>= 8, bases += 8) {
+      std::memcpy(&places, &kPlaces[bits & 0xFF], sizeof places);
+      places += bases;
+      std::memcpy(out, &places, sizeof places);
+      out += std::popcount(bits & 0xFF);
+    }
+  }
+
   TOKENMILL_VECTOR size_t next_words_by_vector(Text text, SplitCursor& cursor,
                                                uint32_t* ends) const {
     size_t count = 0, at = cursor.position;
@@ -101,10 +124,7 @@ class Scanner : public Splitter {
         continue;
       }
       size_t found = std::popcount(starts), last = std::bit_width(starts) - 1;
-      // Writing a few too many is cheaper than a branch on how many there are.
-      for (uint32_t* out = ends + count; starts; out += 16) {
-        for (int i = 0; i < 16; ++i, starts &= starts - 1) out[i] = at + std::countr_zero(starts);
-      }
+      write_places(starts, at, ends + count);
       count += found;
       at += last;
     }

@@ -59,7 +59,7 @@ class TokenFinder {
       Window window(p);
       uint64_t starts = 0, goes_on = 0;
       for (uint8_t byte : firsts_) starts |= window.equal(byte);
-      if (starts && !any_second_) {
+      if (!any_second_) {
         Window next(p + 1);
         for (uint8_t byte : seconds_) goes_on |= next.equal(byte);
         starts &= goes_on;

@@ -92,7 +92,7 @@ class WordMarker {
   // Appends the texts to `out`, and returns the start and end of each. One that `begins` gets the
   // prefix; any other goes on from a text before it.
   std::vector<int64_t> mark(const Spans& texts, Prefix prefix, Text begins,
-                            std::string& out) const {
+                            BlockString& out) const {
     size_t bytes = 0;
     for (size_t i = 0; i < texts.size(); ++i) bytes += texts[i].size() + 1;
     out.reserve(bytes);
@@ -123,14 +123,14 @@ class WordMarker {
     return {reinterpret_cast<const char*>(text.data()), text.size()};
   }
 
-  static void append(std::string_view text, std::string& out) {
+  static void append(std::string_view text, BlockString& out) {
     for (size_t at; (at = text.find(kMark)) != text.npos; text.remove_prefix(at + kMark.size())) {
       out.append(text.substr(0, at)) += ' ';
     }
     out += text;
   }
 
-  void append_normalized(Text text, bool after_space, std::string& out) const {
+  void append_normalized(Text text, bool after_space, BlockString& out) const {
     for (size_t step = 0; !text.empty(); check_interrupt_at(++step)) {
       size_t plain = 0;
       if (!(after_space && text[0] == ' ')) {

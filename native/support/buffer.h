@@ -3,7 +3,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory>
+
+#include "support/blocks.h"
 
 namespace tokenmill {
 
@@ -42,13 +43,13 @@ class Buffer {
 
  private:
   void grow(size_t capacity) {
-    auto larger = std::make_unique_for_overwrite<T[]>(capacity);
+    auto larger = make_block_array<T>(capacity);
     std::copy_n(data(), size, larger.get());
     data_ = std::move(larger);
     capacity_ = capacity;
   }
 
-  std::unique_ptr<T[]> data_;
+  BlockArray<T> data_;
   size_t capacity_ = 0;
 };
 
