@@ -1,5 +1,6 @@
 // Segmenters, encoders and packing.
 #include "bindings/border.h"
+#include "bindings/strings.h"
 #include "encode/best_path.h"
 #include "encode/bpe_segmenter.h"
 #include "encode/packing.h"
@@ -72,21 +73,41 @@ void bind_batch_encoder(nb::module_& m) {
 }
 
 template <class Id>
+nb::object encode_one(WordEncoder<Id>& encoder, nb::handle object) {
+  // For a sentence, getting the GIL back could take longer than the work.
+  constexpr size_t kSentenceBytes = 2048;
+  auto text = PythonText::of(object);
+  if (!text) return nb::none();
+  bool is_sentence = text->most_bytes() <= kSentenceBytes;
+  uint8_t sentence[kSentenceBytes + kWindow];
+  Buffer<uint8_t> document;
+  uint8_t* bytes = is_sentence ? sentence : document.reserve(text->most_bytes() + kWindow);
+  uint8_t* after = text->write(bytes);
+  if (!after) return nb::none();
+  std::memset(after, 0, kWindow);  // with this to read, the last words need no special care
+  int64_t start = 0, end = after - bytes, follow = -1, count;
+  if (end > UINT32_MAX) throw std::domain_error("a text exceeds 4 GiB");
+  auto encode = [&] {
+    return encoder.encode({{bytes, after + kWindow}, {&start, 1}, {&end, 1}}, {&follow, 1}, &count);
+  };
+  Buffer<Id> ids = is_sentence ? encode() : without_gil(encode);
+  nb::object list = nb::steal(PyList_New(ids.size));
+  if (!list.is_valid()) throw nb::python_error();
+  for (size_t i = 0; i < ids.size; ++i) {
+    PyObject* id = PyLong_FromLong(ids[i]);
+    if (!id) throw nb::python_error();
+    PyList_SET_ITEM(list.ptr(), i, id);
+  }
+  return list;
+}
+
+template <class Id>
 void bind_encoder(nb::module_& m, const char* name) {
   nb::class_<WordEncoder<Id>>(m, name)
       .def(nb::init<const Splitter&, const Segmenter&>(), nb::keep_alive<1, 2>(),
            nb::keep_alive<1, 3>())
       .def("encode", encode_texts<WordEncoder<Id>>)
-      .def("encode_one", [](WordEncoder<Id>& self, const nb::bytes& bytes) {
-        Text text = to_text(bytes);
-        int64_t start = 0, end = text.size(), follow = -1, count;
-        auto encode = [&] {
-          return self.encode({text, {&start, 1}, {&end, 1}}, {&follow, 1}, &count);
-        };
-        // For a sentence, getting the GIL back could take longer than the work.
-        auto ids = text.size() < 1024 ? encode() : without_gil(encode);
-        return std::vector<Id>(ids.data(), ids.data() + ids.size);
-      });
+      .def("encode_one", encode_one<Id>, nb::arg().none());
 }
 
 template <class BestPath, class Score>

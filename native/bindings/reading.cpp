@@ -2,6 +2,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings/border.h"
+#include "bindings/strings.h"
 #include "io/buffers.h"
 #include "io/csv_rows.h"
 #include "io/json_records.h"
@@ -11,7 +12,30 @@
 namespace tokenmill {
 namespace {
 
+nb::object encode_texts(const nb::tuple& objects) {
+  std::vector<PythonText> texts;
+  texts.reserve(objects.size());
+  size_t room = 1;
+  for (nb::handle object : objects) {
+    auto text = PythonText::of(object);
+    if (!text) return nb::none();
+    room += texts.emplace_back(*text).most_bytes();
+  }
+  auto buffer = make_block_array<uint8_t>(room);
+  uint8_t *data = buffer.get(), *out = data;
+  std::vector<int64_t> offsets(texts.size() + 1);
+  without_gil([&] {
+    for (size_t i = 0; i < texts.size() && (out = texts[i].write(out)); ++i) {
+      offsets[i + 1] = out - data;
+    }
+  });
+  if (!out) return nb::none();
+  return nb::make_tuple(to_numpy(data, out - data, std::move(buffer)),
+                        to_numpy(std::move(offsets)));
+}
+
 void bind_buffers(nb::module_& m) {
+  m.def("encode_texts", encode_texts);
   m.def("valid_prefixes",
         [](nb::handle texts) { return measure_each<int64_t>(texts, valid_prefix); });
   m.def("allow_vectors", [](bool allowed) { return vectors_allowed.exchange(allowed); });

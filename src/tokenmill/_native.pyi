@@ -5,7 +5,7 @@ Input beyond a limit, or that a model cannot represent, raises `tokenmill.InputE
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,6 +109,12 @@ def read_json_strings(json: _Bytes) -> tuple[_Bytes, _Offsets, bytes]:
 
     Returns their unescaped bytes, their offsets in those, and the JSON's shape: all else but
     whitespace, with one quote in place of each string. A bad string leaves the shape empty.
+    """
+
+def encode_texts(texts: tuple[object, ...]) -> tuple[_Bytes, _Offsets] | None:
+    """Copy strings and bytes into one buffer of UTF-8, and return that and the offsets.
+
+    Return None if one is of another type, or has a surrogate.
     """
 
 def decode_texts(texts: _Spans) -> list[str]:
@@ -458,8 +464,11 @@ class WordEncoder16:
 
         Each text's last id is its entry in `follows`, unless that is -1.
         """
-    def encode_one(self, text: bytes) -> list[int]:
-        """Encode one text."""
+    @overload
+    def encode_one(self, text: bytes) -> list[int]: ...
+    @overload
+    def encode_one(self, text: object) -> list[int] | None:
+        """Encode one text. Return None for anything but bytes or a str without surrogates."""
 
 class WordEncoder32(WordEncoder16):
     """The same encoder, into 32-bit ids."""

@@ -19,7 +19,8 @@ from tokenmill.runtime.progress import Progress
 from tokenmill.storage.folders import PathLike
 from tokenmill.terminal.summary import print_summary
 from tokenmill.tokenizer.decoding import DecodeStream
-from tokenmill.tokenizer.tokenizer import SpecialText, Tokenizer
+from tokenmill.tokenizer.inputs import SpecialText
+from tokenmill.tokenizer.tokenizer import Tokenizer
 from tokenmill.training.resizing import resize_model
 
 if TYPE_CHECKING:

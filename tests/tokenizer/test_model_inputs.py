@@ -160,7 +160,7 @@ def test_a_template_with_an_id_that_no_token_has_is_refused_only_when_it_is_used
 
 
 def test_counting(tokenizer, documents, monkeypatch):
-    monkeypatch.setattr("tokenmill.tokenizer.tokenizer._BYTES_COUNTED_AT_ONCE", 3000)
+    monkeypatch.setattr("tokenmill.tokenizer.inputs._BYTES_COUNTED_AT_ONCE", 3000)
     texts = ["", EOT, *documents]
     for special_text in ("text", "parse"):
         expected = [len(tokenizer.encode(text, special_text=special_text)) for text in texts]

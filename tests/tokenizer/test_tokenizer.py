@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,7 +15,8 @@ import twins
 from repeats import quick_and_slow
 from samples import ASCII_PARTS, EOT, OTHER_PARTS, TRAINABLE, prose, random_text, tricky_text
 from tokenmill import InputError, UsageError, _native
-from tokenmill.arrays.spans import Spans
+from tokenmill.arrays.spans import Spans, offsets_of
+from tokenmill.text.utf8 import to_spans
 
 
 @pytest.mark.parametrize("shuffled", [False, True], ids=["in order", "shuffled"])
@@ -164,3 +166,55 @@ def test_pickled_saved_and_shared_tokenizers_agree(tokenizer, documents):
         with ThreadPoolExecutor(4) as threads:
             batches = threads.map(copy.encode_batch, [documents] * 8)
             assert all([ids.tolist() for ids in batch] == expected for batch in batches)
+
+
+def test_strings_of_every_width_become_their_utf8():
+    rng = random.Random(9)
+    alphabets = [
+        "ab \0\x7f",
+        "abc\x80ÿ",
+        "abc\u07ff\u0800\ud7ff\ue000\uffff",
+        "abé中\U00010000\U0010ffff",
+    ]
+    texts = [
+        "a" * rng.randrange(40) + "".join(rng.choices(alphabet, k=rng.randrange(40)))
+        for alphabet in alphabets * 50
+    ]
+    assert list(to_spans([*texts, b"\xff"])) == [*map(str.encode, texts), b"\xff"]
+    for surrogate in "\ud800\udfff":
+        with pytest.raises(tokenmill.InputError, match="surrogate at index 20"):
+            to_spans(["a", "a" * 20 + surrogate + "😀" * 20])
+
+
+@pytest.mark.parametrize("encoder_type", [_native.WordEncoder16, _native.WordEncoder32])
+def test_threads_get_right_ids_while_their_cache_fills_and_is_replaced(encoder_type):
+    """Without merges, the ids are the bytes. Words lie on both sides of each limit of a slot."""
+    rng = np.random.default_rng(10)
+    lengths = rng.choice([1, 3, 4, 5, 8, 9, 15, 16, 17, 40, 512, 513], 30_000)
+    words = Spans.between(rng.choice(np.uint8([0, 97, 255]), lengths.sum()), offsets_of(lengths))
+    tokens = Spans.of([bytes([byte]) for byte in range(256)])
+    segmenter = _native.BpeSegmenter(tokens, np.empty(0, np.uint32), False)
+    encoder = encoder_type(_native.Splitter(), segmenter)
+
+    def check(picks):
+        texts = words.take(picks)
+        ids, ends = encoder.encode(texts, np.full(len(texts), -1))
+        assert np.array_equal(ids, np.frombuffer(texts.joined(), np.uint8))
+        assert np.array_equal(ends, np.cumsum(texts.lengths))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(check, rng.integers(len(words), size=(12, 5000))))
+
+
+def test_the_shortcut_for_one_text_gives_the_ids_of_tokenizers(documents, tmp_path):
+    """It must not be taken for a text that is not normalized, or that has an added token."""
+    tokenmill.train(texts=documents, vocab_size=400, normalize="nfkc").save(tmp_path)
+    theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    theirs.add_tokens(["\ufb01x", "%", tokenizers.AddedToken("\ufb02y", normalized=False)])
+    theirs.save(str(tmp_path / "added.json"))
+    ours = tokenmill.load(tmp_path / "added.json")
+    rng = random.Random(11)
+    parts = ["fi", "\ufb01", "fl", "\ufb02", "x", "y", "%", " ", "e", "\u0301", "é", "中"]
+    for _ in range(500):
+        text = "".join(rng.choices(parts, k=rng.randrange(5)))
+        assert ours.encode(text) == theirs.encode(text).ids, text

@@ -12,7 +12,8 @@ from tokenmill.recipe.quantities import parse_count
 from tokenmill.storage.folders import PathLike
 from tokenmill.terminal import origins, tokens
 from tokenmill.text.utf8 import to_utf8
-from tokenmill.tokenizer.tokenizer import SpecialText, Tokenizer
+from tokenmill.tokenizer.inputs import SpecialText
+from tokenmill.tokenizer.tokenizer import Tokenizer
 
 _AT = Option("at", int, None, "", "", parse=parse_count, check=between(0), none_unsets=False)
 

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import get_args
+from typing import cast, get_args
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Bytes
@@ -75,6 +75,11 @@ def choices_of(names: Sequence[str]) -> tuple[str, ...]:
     """
     by_last_name = {normalizers_of([choice])[-1]: choice for choice in get_args(NormalizerName)}
     return tuple(by_last_name[name] for name in names if name in by_last_name)
+
+
+def is_in_forms(names: Sequence[str], text: str) -> bool:
+    """Tell whether a text is already in each of the named `NORMAL_FORMS`."""
+    return all(unicodedata.is_normalized(cast(Form, name.upper()), text) for name in names)
 
 
 def has_charsmap(names: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """The rules by which text becomes words. Counting and encoding follow the same ones."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +15,14 @@ from tokenmill.errors import UsageError
 from tokenmill.frozen import frozen_value
 from tokenmill.recipe.schema import Recipe
 from tokenmill.text.added_tokens import AddedToken, Finder, apply_flags, outside_of
-from tokenmill.text.normalizers import has_charsmap, normalize, normalizers_of, rewriter
+from tokenmill.text.normalizers import (
+    NORMAL_FORMS,
+    has_charsmap,
+    is_in_forms,
+    normalize,
+    normalizers_of,
+    rewriter,
+)
 from tokenmill.text.patterns import (
     PATTERNS,
     Pattern,
@@ -26,6 +34,7 @@ from tokenmill.text.regex import has_oniguruma
 from tokenmill.text.spacing import DROPPED, MARKED, MARKED_WORDS, PLAIN, Marking, Prefix, Spacing
 
 NO_TOKEN = -1
+_TOKEN_START_CHARACTERS = 2
 
 
 @frozen_value
@@ -116,6 +125,30 @@ class TextRules:
         """Whether a text goes to the pre-tokenizer as it is, unless specials are parsed."""
         is_rewritten = self.all_normalizers or self.spacing.space_first or self.spacing.marking
         return not is_rewritten and len(self.specials) == len(self.added)
+
+    def leaves_alone(self, text: object) -> bool:
+        """Tell whether this string surely goes to the pre-tokenizer as it is, as in `only_splits`.
+
+        For one short text, that is far quicker to see than to `prepare` it.
+        """
+        if not isinstance(text, str) or self._token_starts is None:
+            return False
+        if self._token_starts.search(text):
+            return False
+        return text.isascii() or is_in_forms(self.normalizers, text)
+
+    @cached_property
+    def _token_starts(self) -> re.Pattern[str] | None:
+        """A regex of how ordinary added tokens begin, or None if any text may be rewritten."""
+        if self.spacing != PLAIN or not set(self.normalizers).issubset(NORMAL_FORMS):
+            return None
+        starts = {
+            spelling[:_TOKEN_START_CHARACTERS]
+            for token, normal in zip(self.added, self.normal_spellings, strict=True)
+            for spelling in (token.content, normal.decode())
+            if spelling and not token.special
+        }
+        return re.compile("|".join(map(re.escape, sorted(starts))) or r"\A(?!)")
 
     @property
     def word_rules(self) -> str:

@@ -1,5 +1,9 @@
 """Turning the text that a caller passes into bytes."""
 
+from collections.abc import Iterable
+
+from tokenmill import _native
+from tokenmill.arrays.spans import Spans
 from tokenmill.errors import InputError
 
 
@@ -18,3 +22,11 @@ def to_utf8(text: str | bytes, name: str = "the text") -> bytes:
             f"{name} has a lone surrogate at index {error.start}, which is not Unicode text",
             "Pass the original bytes instead.",
         ) from None
+
+
+def to_spans(texts: Iterable[str | bytes], name: str = "the text") -> Spans:
+    """Do as `to_utf8` for many texts, and put them into one buffer."""
+    held = tuple(texts)
+    if joined := _native.encode_texts(held):
+        return Spans.between(*joined)
+    return Spans.of([to_utf8(text, name) for text in held])

@@ -1,60 +1,37 @@
 """A tokenizer: text to ids and back."""
 
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tokenmill.arrays.spans import Offsets, Spans, offsets_of
 from tokenmill.arrays.tokens import TokenArrays, main_ids
-from tokenmill.errors import InputError, UsageError
-from tokenmill.recipe.functions import from_caller
-from tokenmill.recipe.options import options_of
+from tokenmill.errors import UsageError
 from tokenmill.recipe.respelling import respells_errors
-from tokenmill.recipe.schema import Recipe
-from tokenmill.runtime.workers import Workers
 from tokenmill.storage.atomic import staged
 from tokenmill.storage.folders import PathLike
 from tokenmill.storage.output_paths import local_folder
-from tokenmill.text.added_tokens import Finder
-from tokenmill.text.patterns import PATTERNS
-from tokenmill.text.rules import NO_TOKEN
-from tokenmill.text.utf8 import to_utf8
 from tokenmill.tokenizer.decoding import Decoder, DecodeStream
-from tokenmill.tokenizer.engines.base import EncodeRequest, Engine, engine_for
+from tokenmill.tokenizer.engines.base import Engine, engine_for
 from tokenmill.tokenizer.files import saving
-from tokenmill.tokenizer.files.bare_files import LoadOverrides
-from tokenmill.tokenizer.files.loading import read_spec
-from tokenmill.tokenizer.files.locate import is_model_folder, locate
-from tokenmill.tokenizer.files.objects import TokenizersTokenizer, TransformersTokenizer, saved
+from tokenmill.tokenizer.files.objects import TokenizersTokenizer, TransformersTokenizer
+from tokenmill.tokenizer.files.opening import opened_spec
+from tokenmill.tokenizer.inputs import InputEncoder, SpecialText
 from tokenmill.tokenizer.padding import Padding, PaddingStrategy
 from tokenmill.tokenizer.spec import TokenizerSpec
 from tokenmill.tokenizer.templates import (
-    Arrangement,
-    Framing,
     Side,
-    Template,
-    Templates,
     Truncation,
     choose_side,
     fill,
-    read_templates,
 )
 
 if TYPE_CHECKING:
     from tokenmill.tokenizer.conversation_encoder import ConversationEncoder
     from tokenmill.tokenizer.highlighting import Highlighted
     from tokenmill.tokenizer.vocabulary import Vocabulary
-
-SpecialText = Literal["text", "parse", "error"]
-_BYTES_PER_TASK = 1 << 19
-_BYTES_COUNTED_AT_ONCE = 1 << 24
 
 
 class Tokenizer:
@@ -69,6 +46,7 @@ class Tokenizer:
         self._spec = spec
         self._rules = spec.rules
         self._engine = engine_for(spec)
+        self._inputs = InputEncoder(self._engine)
         self._decoder = Decoder(self._engine)
 
     @classmethod
@@ -100,29 +78,8 @@ class Tokenizer:
             InputError: The files cannot be read, or are not a tokenizer that can be run.
             UsageError: A keyword is missing, or does not apply to this kind of file.
         """
-        if not isinstance(source, str | os.PathLike):
-            with saved(source) as copy:
-                return cls.load(
-                    copy,
-                    pattern=pattern,
-                    special=special,
-                    syllabifier=syllabifier,
-                    drop_unknown_bytes=drop_unknown_bytes,
-                )
-        options = options_of(Recipe, ["rules"])
-        named_pattern = None
-        if pattern not in (None, "auto"):
-            named_pattern = PATTERNS[options["pattern"].convert(pattern)]
-        path = locate(source)
-        overrides = LoadOverrides(named_pattern, options["special"].convert(special))
-        try:
-            named_syllabifier = from_caller(syllabifier) if syllabifier else None
-            spec = read_spec(path, overrides, named_syllabifier, is_model_folder(source, path))
-            if drop_unknown_bytes and spec.model.unknown_bytes:
-                spec = replace(spec, drops_unknown_bytes=True)
+        with opened_spec(source, pattern, special, syllabifier, drop_unknown_bytes) as spec:
             return cls(spec)
-        except InputError as error:
-            raise InputError(f"{path} cannot be used: {error.problem}", error.remedy) from error
 
     @respells_errors
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
@@ -301,10 +258,10 @@ class Tokenizer:
         is_whole = max_length is None and truncation is None and truncation_side is None
         if is_whole and pair is None and special_text == "text":
             if not add_special_tokens:
-                return self._engine.encode_one(to_utf8(text))
+                return self._engine.encode_one(text)
             if not self._spec.model.columns:
-                own = self._engine.encode_one(to_utf8(text))
-                return fill(self._template(False, add_special_tokens), own)
+                own = self._engine.encode_one(text)
+                return fill(self._inputs.template(False, add_special_tokens), own)
         ids: list[Any] = self.encode_batch(
             [text],
             None if pair is None else [pair],
@@ -337,19 +294,10 @@ class Tokenizer:
         Raises:
             UsageError: The tokenizer has `columns`, or a library runs it that gives no offsets.
         """
-        framing = self._framing(
+        framing = self._inputs.framing(
             pair is not None, add_special_tokens, max_length, truncation, truncation_side
         )
-        texts = [text] if pair is None else [text, pair]
-        if not all(isinstance(each, str) for each in texts):
-            raise InputError("offsets count characters, so the text has to be a str")
-        parse = self._parses_specials(special_text, Spans.of(list(map(to_utf8, texts))))
-        ids, spans = zip(*(self._engine.encode_with_offsets(t, parse) for t in texts), strict=True)
-        picks = framing.arrange(np.array([[len(each)] for each in ids])).picks
-        specials = np.array(framing.special_ids, np.int64)
-        starts, ends = np.concatenate([*spans, np.zeros((len(specials), 2), np.int64)])[picks].T
-        offsets = list(zip(starts.tolist(), ends.tolist(), strict=True))
-        return np.concatenate([*ids, specials])[picks].tolist(), offsets
+        return self._inputs.encode_with_offsets(text, pair, framing, special_text)
 
     def encode_batch(
         self,
@@ -375,12 +323,12 @@ class Tokenizer:
         Returns:
             A sequence with one array of ids for each text.
         """
-        framing = self._framing(
+        framing = self._inputs.framing(
             pairs is not None, add_special_tokens, max_length, truncation, truncation_side
         )
         if pairs is None and max_length is None and not add_special_tokens:
-            return self._encode_texts(texts, special_text, workers)
-        return self._encode_inputs(texts, pairs, framing, special_text, workers)[0]
+            return self._inputs.encode_whole(texts, special_text, workers)
+        return self._inputs.encode_framed(texts, pairs, framing, special_text, workers)[0]
 
     def encode_padded(
         self,
@@ -425,10 +373,12 @@ class Tokenizer:
             raise UsageError(f"pad_id cannot be {pad_id!r}", "Pass a token's id.")
         side = choose_side(padding_side, "padding_side", self._spec.config)
         padder = Padding(pad_id, padding, max_length, pad_to_multiple_of, side)
-        framing = self._framing(
+        framing = self._inputs.framing(
             pairs is not None, add_special_tokens, max_length, truncation, truncation_side
         )
-        inputs, arrangement = self._encode_inputs(texts, pairs, framing, special_text, workers)
+        inputs, arrangement = self._inputs.encode_framed(
+            texts, pairs, framing, special_text, workers
+        )
         return padder.apply(inputs, None if pairs is None else arrangement.type_ids)
 
     def count_tokens(
@@ -439,8 +389,8 @@ class Tokenizer:
         add_special_tokens: bool = False,
     ) -> int:
         """Return the number of ids that `encode` would give, without making a list of them."""
-        added = len(self._template(False, True)) - 1 if add_special_tokens else 0
-        return len(self._encode_texts([text], special_text, 1).ids) + added
+        added = len(self._inputs.template(False, True)) - 1 if add_special_tokens else 0
+        return len(self._inputs.encode_whole([text], special_text, 1).ids) + added
 
     def count_tokens_batch(
         self,
@@ -454,14 +404,8 @@ class Tokenizer:
 
         It holds only some megabytes of the texts at a time, so they may come from a generator.
         """
-        added = len(self._template(False, True)) - 1 if add_special_tokens else 0
-        counts = []
-        done = 0
-        for group in _groups(texts):
-            offsets = self._encode_texts(group, special_text, workers, done).offsets
-            counts.append(np.diff(offsets).astype(np.int64))
-            done += len(group)
-        return np.concatenate(counts) + added
+        added = len(self._inputs.template(False, True)) - 1 if add_special_tokens else 0
+        return self._inputs.count_tokens(texts, special_text, workers) + added
 
     @respells_errors
     def render_chat(
@@ -533,117 +477,6 @@ class Tokenizer:
 
         return ConversationEncoder(self._engine)
 
-    @cached_property
-    def _templates(self) -> Templates | None:
-        return read_templates(self._spec)
-
-    def _template(self, is_pair: bool, add_special_tokens: bool) -> Template:
-        """Return the template for one text or a pair, with or without its special tokens."""
-        if not is_pair and not add_special_tokens:
-            return Templates().single
-        if add_special_tokens and self._templates is None:
-            raise UsageError(
-                "the tokenizer's file does not say which special tokens its model expects",
-                "Load the model's folder, or add bos_id and eos_id yourself.",
-            )
-        templates = self._templates or Templates()
-        if not add_special_tokens:
-            templates = templates.without_specials()
-        return templates.pair if is_pair else templates.single
-
-    def _framing(
-        self,
-        is_pair: bool,
-        add_special_tokens: bool,
-        max_length: int | None,
-        truncation: Truncation | None,
-        truncation_side: Side | None,
-    ) -> Framing:
-        side = choose_side(truncation_side, "truncation_side", self._spec.config)
-        return Framing(self._template(is_pair, add_special_tokens), max_length, truncation, side)
-
-    def _encode_inputs(
-        self,
-        texts: Iterable[str | bytes],
-        pairs: Iterable[str | bytes] | None,
-        framing: Framing,
-        special_text: SpecialText,
-        workers: int | None,
-    ) -> tuple[TokenArrays, Arrangement]:
-        """Encode texts, cut them to fit, and put them into their template."""
-        given = [texts] if pairs is None else [texts, pairs]
-        encoded = [self._encode_texts(each, special_text, workers) for each in given]
-        if len(encoded[0]) != len(encoded[-1]):
-            raise UsageError(f"there are {len(encoded[0]):,} texts, but {len(encoded[1]):,} pairs")
-        lengths: Offsets = np.array([np.diff(each.offsets) for each in encoded], np.int64)
-        arrangement = framing.arrange(lengths)
-        specials = [self._engine.token(each).astype(self.dtype) for each in framing.special_ids]
-        pool = np.concatenate([*(each.ids for each in encoded), *specials])
-        return TokenArrays(pool[arrangement.picks], arrangement.offsets), arrangement
-
-    def _encode_texts(
-        self,
-        texts: Iterable[str | bytes],
-        special_text: SpecialText,
-        workers: int | None,
-        first: int = 0,
-    ) -> TokenArrays:
-        """Encode each text whole and alone. Errors number the texts from `first`."""
-        if isinstance(texts, str | bytes):
-            raise UsageError("a batch takes many texts", "For one, use encode.")
-        if workers is not None and workers < 1:
-            raise UsageError(f"workers cannot be {workers}")
-        documents = Spans.of([to_utf8(text, "a text of the batch") for text in texts])
-        parse = self._parses_specials(special_text, documents)
-        try:
-            return self._encode_documents(documents, parse, workers)
-        except InputError as error:
-            raise self._at_unknown_byte(documents, parse, first) or error from None
-
-    def _at_unknown_byte(self, documents: Spans, parse: bool, first: int) -> InputError | None:
-        """Return the error for the first text that has a byte without a token, if one has."""
-        refused = self._spec.refused_bytes
-        prepared = self._rules.prepare(documents, parse)
-        found = Finder([bytes([byte]) for byte in refused]).find(prepared.texts)
-        if not found:
-            return None
-        index = first + np.count_nonzero(prepared.follows[: found.owners[0]] == NO_TOKEN)
-        byte = refused[found.spellings[0]]
-        return InputError(
-            f"text {index}: the tokenizer has no token for byte 0x{byte:02X}",
-            "To leave out such bytes, load it with drop_unknown_bytes=True.",
-        )
-
-    def _encode_documents(self, documents: Spans, parse: bool, workers: int | None) -> TokenArrays:
-        # A new task begins with the first document in each stretch of so many bytes.
-        task_starts = np.flatnonzero(np.diff(documents.starts // _BYTES_PER_TASK)) + 1
-        if len(task_starts) == 0:
-            return self._engine.encode(EncodeRequest(documents, parse))
-        requests = (
-            EncodeRequest(documents.take(slice(start, stop)), parse)
-            for start, stop in pairwise([0, *task_starts, len(documents)])
-        )
-        with Workers(workers) as pool:
-            parts = list(pool.map(self._engine.encode, requests))
-        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
-        return TokenArrays(np.concatenate([part.ids for part in parts]), offsets)
-
-    def _parses_specials(self, special_text: str, documents: Spans) -> bool:
-        """Tell whether special tokens become their ids, or refuse texts that spell one out."""
-        if special_text not in ("auto", "text", "parse", "error"):
-            raise UsageError(
-                f"special_text cannot be {special_text!r}", "Use text, parse or error."
-            )
-        if special_text == "error":
-            specials = self._rules.specials
-            found = Finder([special.encode() for special in specials]).find(documents)
-            if found:
-                raise InputError(
-                    f"the text spells the special token {specials[found.spellings[0]]}",
-                    'Pass special_text="text" or "parse".',
-                )
-        return special_text == "parse"
-
     def decode(
         self, ids: ArrayLike, *, skip_special_tokens: bool = False, errors: str = "replace"
     ) -> str:
@@ -689,21 +522,6 @@ class Tokenizer:
             skip_special_tokens: Whether to leave out the `special_tokens`.
         """
         return DecodeStream(self._decoder, [] if ids is None else ids, skip_special_tokens)
-
-
-def _groups(texts: Iterable[str | bytes]) -> Iterator[list[bytes]]:
-    """Yield the texts in lists of a bounded size. The last list may be empty."""
-    if isinstance(texts, str | bytes):
-        raise UsageError("count_tokens_batch takes many texts", "For one, use count_tokens.")
-    group = []
-    size = 0
-    for text in texts:
-        group.append(to_utf8(text, "a text of the batch"))
-        size += sys.getsizeof(group[-1])
-        if size >= _BYTES_COUNTED_AT_ONCE:
-            yield group
-            group, size = [], 0
-    yield group
 
 
 def spec_of(tokenizer: Tokenizer) -> TokenizerSpec:

@@ -13,6 +13,7 @@ from tokenmill.catalog import ENGINES
 from tokenmill.errors import InputError, UsageError
 from tokenmill.frozen import frozen
 from tokenmill.text.rules import NO_TOKEN, PreparedText
+from tokenmill.text.utf8 import to_spans
 from tokenmill.tokenizer.spec import TokenizerSpec
 
 
@@ -45,9 +46,9 @@ class Engine(ABC):
     def encode(self, request: EncodeRequest) -> TokenArrays:
         """Encode many documents."""
 
-    def encode_one(self, text: bytes) -> list[int]:
+    def encode_one(self, text: str | bytes) -> list[int]:
         """Encode one text, in which special tokens are ordinary text."""
-        return list(self.encode(EncodeRequest(Spans.of([text]))).ids.tolist())
+        return list(self.encode(EncodeRequest(to_spans([text]))).ids.tolist())
 
     def encode_with_offsets(
         self, text: str, parse_specials: bool, as_text: Offsets | None = None

@@ -54,6 +54,7 @@ class NativeEngine(NativeDecoder):
         super().__init__(spec)
         encoder = _native.WordEncoder16 if spec.dtype.itemsize == 2 else _native.WordEncoder32
         self._encoder = encoder(spec.rules.splitter, self._model.segmenter(spec.rules))
+        self._only_splits = spec.rules.only_splits
 
     def encode(self, request: EncodeRequest) -> TokenArrays:
         """Encode many documents, without the GIL."""
@@ -63,10 +64,12 @@ class NativeEngine(NativeDecoder):
         arrays = encode_prepared(self._encoder.encode, text, self._added_ids, request.separator)
         return TokenArrays(np.asarray(arrays.ids, request.dtype), arrays.offsets)
 
-    def encode_one(self, text: bytes) -> list[int]:
+    def encode_one(self, text: str | bytes) -> list[int]:
         """Encode one text, in a single native call if it needs no preparing."""
-        if self._rules.only_splits:
-            return self._encoder.encode_one(text)
+        if self._only_splits or self._rules.leaves_alone(text):
+            ids = self._encoder.encode_one(text)
+            if ids is not None:
+                return ids
         return super().encode_one(text)
 
     def encode_with_offsets(
