@@ -176,3 +176,16 @@ def test_json_escapes_at_every_place_in_a_window(either_path):
         assert not states.any() and [text.decode() for text in Spans(*found)] == texts
     broken = [b'{"text": "' + b"x" * shift + b"\t" + b"y" * 70 + b'"}' for shift in range(70)]
     assert _native.read_json_fields(Spans.of(broken), ["text"], 9)[0].all()
+
+
+def test_long_json_strings_with_escapes_anywhere(either_path):
+    """Runs of backslashes and other escapes fall on every place of a window, its edges too."""
+    rng = random.Random(12)
+    texts = []
+    for plain in (1, 10, 100):
+        parts = ["a", "é", "\\", "\\\\\\", '"', "\n", "\x01"]
+        weights = [8 * plain, plain, 3, 1, 2, 3, 0.05]
+        texts += ["".join(rng.choices(parts, weights, k=rng.randrange(900))) for _ in range(300)]
+    records = [json.dumps({"text": text, "more": text}, ensure_ascii=False) for text in texts]
+    _, _, *values = _native.read_json_fields(Spans.of_strings(records), ["text"], 9)
+    assert list(Spans(*values)) == [text.encode() for text in texts]
