@@ -83,5 +83,7 @@ def train(training: Training) -> Unigram:
 
 
 UNIGRAM = ModelType(
-    train, memory=MemoryRates(per_word_byte=2, per_segment_byte=40), segments=segment_chunks
+    train,
+    memory=MemoryRates(per_word_byte=2, per_segment_byte=34, per_token=1800),
+    segments=segment_chunks,
 )

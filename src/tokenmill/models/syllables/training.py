@@ -1,6 +1,6 @@
 """Choosing the syllable model's four tables from word counts."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 import numpy as np
@@ -67,7 +67,9 @@ def _count_keys(training: Training, analyser: Analyser) -> Counter[str]:
         codes >>= FLAG_BITS
         return codes, word_counts[step].repeat(np.diff(offsets))
 
-    totals = np.zeros(1024, np.uint64)  # by the key's number, with room to spare
+    # By the key's number, with room to spare. NumPy has two types for 64 bits, and `add.at` is many
+    # times slower if they are mixed.
+    totals = np.zeros(1024, word_counts.dtype)
     steps = training.workers.map(keys_and_counts, range(0, len(words), WORDS_PER_STEP))
     for index, (numbers, counts) in enumerate(steps):
         if (largest := int(numbers.max(initial=0))) >= len(totals):
@@ -80,16 +82,15 @@ def _count_keys(training: Training, analyser: Analyser) -> Counter[str]:
 
 def _count_parts(keys: Counter[str]) -> tuple[Counter[str], Counter[str], Counter[str]]:
     """Count the onsets, nuclei and codas of the keys that are syllables."""
-    onsets = Counter[str]()
-    nuclei = Counter[str]()
-    codas = Counter[str]()
+    # A Counter would call a method in Python for each new entry, and adds more slowly to old ones.
+    onsets, nuclei, codas = (defaultdict[str, int](int) for _ in range(3))
     for key, count in keys.items():
         if not key.startswith("<"):
             onset, nucleus, coda = parts(key)
             onsets[onset] += count
             nuclei[nucleus] += count
             codas[coda] += count
-    return onsets, nuclei, codas
+    return Counter(onsets), Counter(nuclei), Counter(codas)
 
 
 def _choose_table(
@@ -122,7 +123,7 @@ def _choose_table(
 
 SYLLABLE = ModelType(
     train,
-    memory=MemoryRates(fixed=130 * 10**6, per_word=130, per_word_byte=4, per_token=0),
+    memory=MemoryRates(fixed=145 * 10**6, per_word=90, per_word_byte=4, per_token=0),
     options=tuple(options_of(Recipe, ["syllables"])),
     check=_check,
     pattern="syllables",

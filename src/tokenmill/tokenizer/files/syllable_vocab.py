@@ -64,7 +64,8 @@ def describe(model: Syllables) -> bytes:
         "features": COLUMNS,
         "n_features": len(COLUMNS),
     }
-    return json.dumps(document, indent=2).encode()
+    # The same bytes as with `indent=2`, which `json` does in pure Python.
+    return msgspec.json.format(json.dumps(document).encode(), indent=2)
 
 
 def write(spec: TokenizerSpec, folder: Path) -> TokenizerSpec:
