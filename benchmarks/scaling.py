@@ -14,6 +14,8 @@ from solo import Bench, apart, generate, main
 
 # Time in any other library, or in the kernel, is taken to be outside the GIL.
 HOLDS_THE_GIL = ("python", "numpy", "_multiarray", "msgspec", "_core.")
+# Their files' names have "cpython" too, but their loops run without it.
+RELEASES_THE_GIL = ("_native", "isal_zlib", "igzip_lib", "_zstd", "_xxhash")
 FILE_BYTES = 64 * 10**6  # of JSON Lines, in each file of a folder
 SHARDED = ["--shard-tokens", "100M"]
 COUNT_ONLY = "import sys, tokenmill; tokenmill.count(sys.argv[2], workers=sys.argv[1])"
@@ -46,7 +48,9 @@ class Scaling(Bench):
         found = Counter()
         for line in subprocess.check_output(script, text=True).splitlines():
             (process, thread), library = line.split()[0].split("/"), line.rpartition("/")[2]
-            holds = not library.startswith("_native") and any(n in library for n in HOLDS_THE_GIL)
+            holds = not library.startswith(RELEASES_THE_GIL) and any(
+                n in library for n in HOLDS_THE_GIL
+            )
             calls = process == thread
             found.update(
                 {"all": 1, "GIL": holds, "calling thread": calls, "either": holds or calls}

@@ -12,7 +12,7 @@ from typing import Any
 from tokenmill.corpus.batch import Batch, skip_documents
 from tokenmill.corpus.corpus import Corpus, ReadResult, TaskOutput, run_read_task
 from tokenmill.corpus.filters.budgets import Budget
-from tokenmill.corpus.records import ReadTask
+from tokenmill.corpus.records import Plan, ReadTask
 from tokenmill.corpus.resume import Position, ResumePoint
 from tokenmill.corpus.scheduling.base import (
     Assignment,
@@ -59,6 +59,8 @@ def _read_source(
     # Only a remote source's requests are made smaller and fewer to fit a budget.
     worth_fetching = prefetch.bytes_wanted if source.is_remote else lambda: math.inf
     plans = source.plans(worth_fetching, start.file)
+    if source.is_remote:
+        plans = prefetch.holding_back(plans)
     tasks = plan_ahead(plans, resources, source.task_bytes, prefetch.bytes_wanted)
     surpluses: deque[int] = deque()  # of the tasks in flight, over the usual size
 
@@ -110,6 +112,17 @@ class PrefetchBudget:
         )
         # The first records may not be typical, so the guess grows at most fourfold at a time.
         return self.done / max(fraction_spent, 1 / 4) - self.planned
+
+    def holding_back(self, plans: Iterator[Plan]) -> Iterator[Plan]:
+        """Let only those be planned ahead that seem to be needed whole.
+
+        The requests of the others are sized one by one, each from the latest guess.
+        """
+        end = 0
+        for plan in plans:
+            end += plan.stored_bytes or 0
+            is_needed = end <= self.planned + self.bytes_wanted()
+            yield plan if is_needed else Plan(plan.tasks)
 
 
 @dataclass(eq=False, repr=False)
