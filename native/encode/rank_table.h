@@ -118,9 +118,10 @@ class RankTable {
   // Keeps the entry with the last rank of each pair.
   static std::span<uint64_t> distinct(std::span<uint64_t> entries) {
     std::ranges::sort(entries, std::greater());
-    auto repeats =
-        std::ranges::unique(entries, [](uint64_t a, uint64_t b) { return (a ^ b) <= kNoRank; });
-    return entries.first(entries.size() - repeats.size());
+    // Clang 14 cannot compile GCC's std::ranges::subrange, which std::ranges::unique returns.
+    auto is_same_pair = [](uint64_t a, uint64_t b) { return (a ^ b) <= kNoRank; };
+    auto end = std::unique(entries.begin(), entries.end(), is_same_pair);
+    return entries.first(end - entries.begin());
   }
 
   // Finds a pilot that sends the hashes to free slots, and takes those.

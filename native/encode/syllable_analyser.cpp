@@ -103,7 +103,7 @@ SyllableAnalyser::Codes SyllableAnalyser::analyse(const Spans& words, const Cutt
   }
   if (!new_words.empty()) {
     auto is_letters = [&](uint32_t i) { return lowered.distinct[i].is_letters; };
-    std::ranges::stable_partition(new_words, is_letters);
+    std::stable_partition(new_words.begin(), new_words.end(), is_letters);
     std::string letters, others;
     for (uint32_t i : new_words) {
       Text text = lowered.texts[i];
