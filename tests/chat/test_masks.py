@@ -356,3 +356,9 @@ def test_blank_messages_and_replies_without_weight(
         template("[", "]").replace("[{{ m.content }}<|end|>]", choice) if tags else template("", "")
     )
     assert shown(source, messages, train_on=train_on) == expected
+
+
+@pytest.mark.parametrize("message", [user("\ud800"), user("Hi", name="\udfff")])
+def test_half_of_a_surrogate_pair_is_refused_in_any_field(model, message):
+    with pytest.raises(InputError, match="half of a surrogate pair"):
+        model.encode_chat([message, assistant("Ho", reasoning_content="Hm")])

@@ -339,6 +339,7 @@ def test_a_cased_vocabulary_is_not_lowercased_for_want_of_a_config(bare):
     [
         ("config", []),
         ("added_tokens", {"a": "b"}),
+        ("special_tokens_map", {"pad_token": "\ud800"}),
         ("special_tokens_map", {"eos_token": {"content": 1}}),
         ("tokenizer_config", {"added_tokens_decoder": {"x": {}}}),
     ],

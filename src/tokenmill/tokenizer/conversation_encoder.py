@@ -96,7 +96,10 @@ def conversation_from(
     record = dict(messages) if isinstance(messages, Mapping) else {"messages": messages}
     record |= {name: value for name, value in given.items() if value is not None}
     try:
-        record, variables = json.loads(json.dumps([record, variables], allow_nan=False))
+        plain = json.dumps([record, variables], allow_nan=False, ensure_ascii=False)
+        record, variables = json.loads(plain.encode())
+    except UnicodeEncodeError:
+        raise InputError("the conversation has half of a surrogate pair") from None
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"the conversation is not plain data: {error}") from None
     conversation = conversation_of({key: v for key, v in record.items() if v is not None})

@@ -96,7 +96,9 @@ def _read_object(path: Path) -> Settings:
     refuse_lfs_pointer(path, data)
     with _blaming(path):
         # Only the standard parser takes the Infinity that transformers may write.
-        return msgspec.convert(json.loads(data), Settings)
+        settings = msgspec.convert(json.loads(data), Settings)
+        msgspec.json.encode(settings)  # raises for a lone surrogate
+        return settings
 
 
 def read_settings(folder: Path) -> Settings:
