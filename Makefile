@@ -73,8 +73,8 @@ sanitize: .venv/tools
 	$(BIN)/pip install --quiet nanobind
 	$(BIN)/python scripts/sanitize.py address,undefined thread
 
-# Needs Clang. `make -j5 fuzz` runs the targets side by side.
-fuzz: fuzz-native fuzz-inputs fuzz-tokenizers fuzz-stored fuzz-languages
+# Needs Clang. `make -j fuzz` runs the targets side by side.
+fuzz: fuzz-native $(addprefix fuzz-,inputs records tokenizers models stored languages chats)
 
 fuzz-native: build/fuzz build/seeded
 	mkdir -p build/fuzz-corpus && build/seeded build/fuzz-corpus
@@ -82,18 +82,35 @@ fuzz-native: build/fuzz build/seeded
 
 fuzz-%: .venv/tools
 	$(BIN)/pip install --quiet atheris
-	$(BIN)/python fuzz/parsers.py $* $(FUZZ_SECONDS)
+	PYTHONPATH=tests/support $(BIN)/python fuzz/parsers.py $* $(FUZZ_SECONDS)
 
 # Compares the NEON path with the portable one. Debian: apt install g++-aarch64-linux-gnu qemu-user
 test-neon: build/seeded-arm64
 	qemu-aarch64 $<
 
-build/fuzz: COMPILE = clang++ -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-build/seeded: COMPILE = $(CXX) fuzz/seeded.cpp
-build/seeded-arm64: COMPILE = aarch64-linux-gnu-g++ -static fuzz/seeded.cpp
-build/fuzz build/seeded build/seeded-arm64: $(NATIVE) $(wildcard fuzz/*.cpp)
-	mkdir -p build
-	$(COMPILE) -std=c++20 -O1 -Inative -o $@ fuzz/native.cpp $(filter-out native/bindings/%,$(wildcard native/*/*.cpp))
+FUZZED := $(filter-out native/bindings/% fuzz/seeded.cpp,$(wildcard native/*/*.cpp fuzz/*.cpp))
+SANITIZED := clang++ -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+ARM64 := aarch64-linux-gnu-g++
+FUZZ_FLAGS := -std=c++20 -O1 -ffp-contract=off -Inative -MMD -MP
+
+build/fuzz: $(FUZZED:%.cpp=build/sanitized/%.o)
+	$(SANITIZED) -fsanitize=fuzzer -o $@ $^
+
+build/seeded: $(FUZZED:%.cpp=build/sanitized/%.o) build/sanitized/fuzz/seeded.o
+	$(SANITIZED) -o $@ $^
+
+build/seeded-arm64: $(FUZZED:%.cpp=build/arm64/%.o) build/arm64/fuzz/seeded.o
+	$(ARM64) -static -o $@ $^
+
+build/sanitized/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(SANITIZED) -fsanitize=fuzzer-no-link $(FUZZ_FLAGS) -c -o $@ $<
+
+build/arm64/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(ARM64) $(FUZZ_FLAGS) -c -o $@ $<
+
+-include $(wildcard $(foreach kind,sanitized arm64,build/$(kind)/*/*.d build/$(kind)/*/*/*.d))
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -101,12 +118,12 @@ lint: .venv/tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python scripts/check_private_names.py src
-	$(BIN)/clang-format --dry-run --Werror $(filter %.h %.cpp,$(NATIVE)) fuzz/*.cpp
+	$(BIN)/clang-format --dry-run --Werror $(filter %.h %.cpp,$(NATIVE)) fuzz/*.cpp fuzz/*.h
 
 format: .venv/tools
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(filter %.h %.cpp,$(NATIVE)) fuzz/*.cpp
+	$(BIN)/clang-format -i $(filter %.h %.cpp,$(NATIVE)) fuzz/*.cpp fuzz/*.h
 
 benchmark:
 	@$(PYTHON) scripts/check_tools.py

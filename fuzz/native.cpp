@@ -1,9 +1,6 @@
 // A libFuzzer target for the native core. The first bytes choose a routine and its settings, and
 // the rest is its input. Where there is a second way to the result, the two have to agree.
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
-#include <string>
 
 #include "count/ranking.h"
 #include "count/word_counter.h"
@@ -16,6 +13,7 @@
 #include "io/buffers.h"
 #include "io/digest_set.h"
 #include "io/json_records.h"
+#include "routines.h"
 #include "split/bloom_splitter.h"
 #include "split/class_splitter.h"
 #include "split/deepseek_splitter.h"
@@ -37,60 +35,6 @@ namespace tokenmill {
 void check_interrupt() {}
 
 namespace {
-
-using Strings = std::vector<std::string>;
-using Ids = std::vector<uint32_t>;
-
-void require(bool holds, const char* what) {
-  if (holds) return;
-  std::fprintf(stderr, "wrong: %s\n", what);
-  std::abort();
-}
-
-Text text_of(const std::string& string) {
-  return {reinterpret_cast<const uint8_t*>(string.data()), string.size()};
-}
-
-// In a buffer of just their size, so that a sanitizer sees any step past the end.
-struct OwnSpans : Spans {
-  explicit OwnSpans(const Strings& strings) {
-    std::string joined;
-    for (const std::string& string : strings) offsets.push_back((joined += string).size());
-    bytes = {joined.begin(), joined.end()};
-    buffer = bytes;
-    starts = std::span(offsets).first(strings.size());
-    ends = std::span(offsets).subspan(1);
-  }
-  OwnSpans(const OwnSpans&) = delete;
-
-  std::vector<uint8_t> bytes;
-  std::vector<int64_t> offsets{0};
-};
-
-Strings words_of(const Splitter& splitter, Text text) {
-  Strings words;
-  WordGroups groups(splitter, text, text.data() + text.size());
-  while (size_t size = groups.next()) {
-    for (size_t i = 0; i < size; ++i)
-      words.emplace_back(groups.word(i).begin(), groups.word(i).end());
-  }
-  return words;
-}
-
-Strings lines_of(Text text) {
-  Strings lines(1);
-  for (uint8_t byte : text)
-    byte == '\n' ? void(lines.emplace_back()) : lines.back().push_back(byte);
-  return lines;
-}
-
-auto on_both_paths(auto work, const char* what) {
-  vectors_allowed = false;
-  auto portable = work();
-  vectors_allowed = true;
-  require(work() == portable, what);
-  return portable;
-}
 
 Pattern pattern_of(uint8_t choice) {
   constexpr Pattern kPatterns[] = {
@@ -207,12 +151,6 @@ Ids merged_slowly(const std::string& word, const Ids& merges) {
     }
   }
   return ids;
-}
-
-Strings byte_tokens() {
-  Strings tokens;
-  for (int byte = 0; byte < 256; ++byte) tokens.emplace_back(1, char(byte));
-  return tokens;
 }
 
 void training_and_encoding(uint8_t choice, Text text) {
@@ -361,8 +299,21 @@ void characters(uint8_t choice, Text text) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tokenmill;
-  constexpr void (*kRoutines[])(uint8_t, Text) = {splitting,      json,   training_and_encoding,
-                                                  any_vocabulary, tables, characters};
+  // The first seven have a vector path.
+  constexpr void (*kRoutines[])(uint8_t, Text) = {splitting,
+                                                  json,
+                                                  json_strings,
+                                                  csv,
+                                                  cleaning,
+                                                  comparing,
+                                                  finding_tokens,
+                                                  training_and_encoding,
+                                                  any_vocabulary,
+                                                  tables,
+                                                  characters,
+                                                  best_paths,
+                                                  marking_and_cutting,
+                                                  merging};
   if (size >= 2) kRoutines[data[0] % std::size(kRoutines)](data[1], {data + 2, size - 2});
   return 0;
 }

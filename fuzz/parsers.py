@@ -15,6 +15,7 @@ from pathlib import Path
 from types import FunctionType
 
 import atheris
+
 import targets
 
 CRASHES = Path(__file__).resolve().parent.parent / "build"
@@ -33,7 +34,7 @@ def instrument(name):
 
 
 def main(name, seconds):
-    findings, runs, end = set(), 0, time.monotonic() + float(seconds)
+    findings, runs = set(), 0
 
     def attempt(data):
         nonlocal runs
@@ -58,6 +59,7 @@ def main(name, seconds):
     os.chdir((scratch := tempfile.TemporaryDirectory()).name)
     os.fsync = lambda descriptor: None
     instrument(name)
+    end = time.monotonic() + float(seconds)
     Path("seeds").mkdir()
     for seed in range(200):
         Path("seeds", str(seed)).write_bytes(random.randbytes(80))

@@ -26,6 +26,11 @@ int main(int count, char** arguments) {
                                           "'",
                                           ".",
                                           "/",
+                                          ",",
+                                          "\",\"",
+                                          "▁",
+                                          "\u2028",
+                                          "\u0085",
                                           "é",
                                           "É",
                                           "привет",
@@ -50,10 +55,10 @@ int main(int count, char** arguments) {
                                           "\"}",
                                           "{\"a\": {\"b\": [1.5e3, null]}}"};
   std::mt19937 random(0);
-  constexpr int kInputs = 20000, kSeeds = 200;
+  constexpr int kInputs = 20000, kSeeds = 400;
   for (int number = 0; number < (count > 1 ? kSeeds : kInputs); ++number) {
     // Mostly the routines that have a vector path.
-    std::string input{char(number % 20 < 6 ? number % 20 : number % 2), char(random())};
+    std::string input{char(number % 4 ? number % 7 : number / 4), char(random())};
     std::vector<size_t> some(2 + random() % 8);
     for (size_t& part : some) part = random() % parts.size();
     for (size_t left = random() % 200; left--;) input += parts[some[random() % some.size()]];

@@ -18,70 +18,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import chat_targets
+import model_targets
+import record_targets
 import tokenmill
+from damage import ROWS, TEXTS, Choices, fresh_copy
 from tokenmill.corpus.filters.clean_steps import clean
 from tokenmill.dataset.manifest import FileRecord, read_manifest
 from tokenmill.storage.folders import LocalFolder
-
-TEXTS = [f"Mill {n} grinds grain, été 中文.\nIt's the {n}th mill's turn. " * 2 for n in range(9)]
-ROWS = [{"text": text, "n": n, "a": {"b": "x"}} for n, text in enumerate(TEXTS)]
-ODD_VALUES = [None, True, -1, 0, 1, 2**31, 2**64, 0.5, float("nan"), "", "a", "\0", "\ud800", " "]
-ODD_VALUES += [[], {}, [[]], [0], ["a", "b"], ["", ""], {"type": "BPE"}, "../x", "(", "a" * 3000]
-
-
-class Choices:
-    def __init__(self, data):
-        self._data = io.BytesIO(data)
-
-    def take(self, size):
-        return self._data.read(size)
-
-    def below(self, limit):
-        return int.from_bytes(self.take(1 + (limit > 256) + (limit > 65536)), "little") % limit
-
-    def among(self, items):
-        return list(items)[self.below(len(items))]
-
-    def damage(self, data):
-        data = bytearray(data)
-        for _ in range(1 + self.below(4)):
-            at, kind = self.below(len(data) + 1), self.below(4)
-            if kind == 0:
-                data[at : at + self.below(4)] = self.take(self.below(12))
-            elif kind == 1:
-                new = self.among([b"\xff" * 4, b"\0" * 4, b"\xff\xff\xff\x7f", self.take(1)])
-                data[at : at + len(new)] = new
-            elif kind == 2:
-                data[at:at] = data[self.below(len(data) + 1) :][: self.below(64)] * self.below(9)
-            else:
-                del data[at : at + self.among([1, 8, len(data)])]
-        return bytes(data)
-
-    def damage_value(self, value):
-        if not isinstance(value, dict | list) or not value or not self.below(12):
-            return self.among(ODD_VALUES)
-        key = self.among(value if isinstance(value, dict) else range(len(value)))
-        kind = self.below(12)
-        if kind == 0:
-            del value[key]
-        elif kind == 1:
-            other = self.among(value.values() if isinstance(value, dict) else value)
-            value[key] = json.loads(json.dumps(other))
-        else:
-            value[key] = self.damage_value(value[key])
-        return value
-
-    def damage_file(self, path):
-        data = path.read_bytes()
-        if path.suffix == ".json" and self.below(4):
-            path.write_text(json.dumps(self.damage_value(json.loads(data))))
-        else:
-            path.write_bytes(self.damage(data))
-
-
-def _fresh(source):
-    shutil.rmtree("damaged", ignore_errors=True)
-    return Path(shutil.copytree(source, "damaged"))
 
 
 @cache
@@ -138,7 +82,7 @@ def _tokenizers():
 
 
 def tokenizers(choices):
-    folder = _fresh(choices.among(_tokenizers()))
+    folder = fresh_copy(choices.among(_tokenizers()))
     files = sorted(path for path in folder.iterdir() if path.suffix != ".yaml")
     choices.damage_file(choices.among([files[0], *files, *folder.glob("vocab.json")]))
     tokenizer = tokenmill.load(folder if files[1:] else files[0])
@@ -152,13 +96,16 @@ def _stored():
         options = {"format": layout, "val_fraction": 0.3, "shard_tokens": 300}
         options |= {"pack": 64} if layout in ("bin", "parquet") else {}
         tokenmill.encode(None, _tokenizer(), f"stored/{layout}", texts=TEXTS, **options)
+    Path("rows.jsonl").write_bytes(_inputs()["a.jsonl"])
+    for name, options in {"origins": {}, "packed origins": {"pack": 64}}.items():
+        tokenmill.encode("rows.jsonl", _tokenizer(), f"stored/{name}", keep_field=["n"], **options)
     tokenmill.build(None, "stored/syllable", texts=TEXTS, preset="syllable")
     tokenmill.count(None, "stored/counts/words.parquet", texts=TEXTS)
     return sorted(Path("stored").iterdir())
 
 
 def stored(choices):
-    folder = _fresh(choices.among(_stored()))
+    folder = fresh_copy(choices.among(_stored()))
     if (counts := folder / "words.parquet").exists():
         choices.damage_file(counts)
         tokenmill.train(counts=counts, vocab_size=270)
@@ -175,6 +122,9 @@ def stored(choices):
     dataset = tokenmill.TokenDataset(folder)
     for index in range(min(len(dataset), 20)):
         dataset.text(index)
+        dataset.origin(index)
+    if folder.joinpath("origins.fields").exists():
+        tokenmill.mix([folder], "mixed", overwrite=True, workers=1)
 
 
 _RECIPE = """\
@@ -208,6 +158,9 @@ def languages(choices):
 # Each with what makes its sound files.
 TARGETS = {
     "inputs": (inputs, _inputs),
+    "records": (record_targets.records, record_targets.sound_files),
+    "models": (model_targets.models, model_targets.sound_folders),
+    "chats": (chat_targets.chats, chat_targets.chat_model),
     "tokenizers": (tokenizers, _tokenizers),
     "stored": (stored, _stored),
     "languages": (languages, _inputs),

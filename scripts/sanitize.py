@@ -13,10 +13,14 @@ TESTS = {
     "address,undefined": (
         "native_text splitting concurrency tokenizer training models counts layouts "
         "byte_level_families sentencepiece_families tokenizer_files parity "
-        "near_dedup decontaminate cleaning unigram_lattice syllables merge_rounds"
+        "near_dedup decontaminate cleaning unigram_lattice syllables merge_rounds "
+        "json csv_runs tables packing recognizing offsets extend superwords onmt_shortcuts"
     ),
     # Those in which threads share something of the core's.
-    "thread": "concurrency counts dataset unigram_lattice syllables merge_rounds",
+    "thread": (
+        "concurrency counts dataset unigram_lattice syllables merge_rounds "
+        "sentencepiece_families near_dedup decontaminate csv_runs"
+    ),
 }
 RUNTIMES = {"address,undefined": "libasan.so", "thread": "libtsan.so"}
 # The tests that start a process or fork would run it with the runtime half set up.
