@@ -182,12 +182,12 @@ def take_lines(corpus, first, second, *sizes):
                 file.write(line.encode() + b"\n" if line.strip() else b"")
 
 
-def train_gigabpe(text_file, output, workers):
+def train_gigabpe(text_file, output, workers, vocab_size=VOCAB_SIZE):
     import gigabpe
 
     gigabpe.train_tokenizer(
         [text_file],
-        vocab_size=VOCAB_SIZE,
+        vocab_size=int(vocab_size),
         output=output,
         pretokenizer="bytelevel",
         threads=int(workers),
@@ -223,9 +223,9 @@ def take_kind(corpus, output, kind):
             file.writelines(orjson.dumps({"text": text}) + b"\n" for text in texts if text)
 
 
-def train_reference(corpus, output):
+def train_reference(corpus, output, vocab_size):
     """tokenizers 0.23, whose merges ours must equal."""
-    train_with_tokenizers(batches(corpus), VOCAB_SIZE, output)
+    train_with_tokenizers(batches(corpus), int(vocab_size), output)
 
 
 def train_new_from_iterator(corpus, tokenizer, output):

@@ -25,6 +25,7 @@ PEERS = [
     "tokenizers==1.0.1",
     "tiktoken==0.14.0",
 ]
+TRAINED_SIZES = (32_768, 131_072)
 PEER_SCRIPT = ROOT / "benchmarks" / "peers.py"
 
 
@@ -63,19 +64,28 @@ class Bench:
     def train(self):
         text, theirs = self.scratch / "corpus.txt", self.scratch / "gigabpe.json"
         subprocess.run([*self.peer, "join_texts", self.corpus, text], check=True)
-        self.race(
-            "Train 32,768 tokens",
-            self.ours("tokenmill, gpt2 pattern", "train", "gpt2", "--pattern", "gpt2"),
-            self.ours("tokenmill, default pattern", "train", "default"),
-            Contender("gigabpe 0.1.0", [*self.peer, "train_gigabpe", text, theirs, self.workers]),
-        )
-        # gigabpe reads line by line, so its merges differ. The reference is too slow to race.
-        reference = self.scratch / "reference.json"
-        subprocess.run([*self.reference, "train_reference", self.corpus, reference], check=True)
-        merges = [merges_in(self.scratch / "gpt2/tokenizer.json"), merges_in(reference)]
-        check(
-            merges[0] == merges[1], f"our {len(merges[0]):,} merges are those of tokenizers 0.23.3"
-        )
+        for size in TRAINED_SIZES:
+            options = ["--vocab-size", size]
+            # Our size includes the end token.
+            peer = [*self.peer, "train_gigabpe", text, theirs, self.workers, size - 1]
+            self.race(
+                f"Train {size:,} tokens",
+                self.ours("tokenmill, gpt2 pattern", "train", f"{size}", *options, "--pattern", "gpt2"),
+                self.ours("tokenmill, default pattern", "train", "default", *options),
+                Contender("gigabpe 0.1.0", peer),
+            )
+        # gigabpe reads line by line, so its merges differ. The reference is too slow to race, and
+        # the first merges of its largest vocabulary are those of any smaller one.
+        reference, largest = self.scratch / "reference.json", str(max(TRAINED_SIZES) - 1)
+        command = [*self.reference, "train_reference", self.corpus, reference, largest]
+        subprocess.run(command, check=True)
+        expected = merges_in(reference)
+        for size in TRAINED_SIZES:
+            merges = merges_in(self.scratch / str(size) / "tokenizer.json")
+            check(
+                merges == expected[: size - 257],
+                f"our {len(merges):,} merges are those of tokenizers 0.23.3",
+            )
 
     def encode(self):
         gpt2 = self.download(GPT2)
