@@ -70,7 +70,9 @@ class Bench:
             peer = [*self.peer, "train_gigabpe", text, theirs, self.workers, size - 1]
             self.race(
                 f"Train {size:,} tokens",
-                self.ours("tokenmill, gpt2 pattern", "train", f"{size}", *options, "--pattern", "gpt2"),
+                self.ours(
+                    "tokenmill, gpt2 pattern", "train", f"{size}", *options, "--pattern", "gpt2"
+                ),
                 self.ours("tokenmill, default pattern", "train", "default", *options),
                 Contender("gigabpe 0.1.0", peer),
             )

@@ -33,9 +33,10 @@ class Trainer {
         team_(threads),
         words_({&table, 1}, options, team_),
         pairs_(words_.cells().size()),
-        builders_(team_.size(), Builder(words_, pairs_)),
         shares_(team_.size()),
-        roles_(words_.token_count()) {}
+        roles_(words_.token_count()) {
+    while (builders_.size() < team_.size()) builders_.emplace_back(words_, pairs_);
+  }
 
   std::vector<uint32_t> run() {
     count_pairs(first_floor());
@@ -85,7 +86,7 @@ class Trainer {
   // The working state of one thread.
   struct alignas(64) Share {
     // From its part of the words. Each merge of the round has a stretch of the occurrences.
-    std::vector<Occurrence> occurrences;
+    Table<Occurrence> occurrences;
     std::vector<Occurrences> of_merge;
     // No other thread reads these during a step.
     alignas(64) std::vector<std::span<const uint32_t>> positions;

@@ -17,14 +17,12 @@ void read_then_write(size_t size, auto read, auto write) {
   for (; i < size; ++i) write(read(i));
 }
 
-// Returns room for so many items in a buffer, whose content is lost.
+// Returns room for so many items in a buffer, whose content is lost. Only what is used takes
+// memory.
 template <class Item>
-Item* room_in(std::vector<Item>& buffer, size_t size) {
-  if (buffer.size() < size) {
-    buffer = std::vector<Item>();  // so that the old and the new are not held at once
-    buffer.resize(size + size / 8);
-  }
-  return buffer.data();
+Item* room_in(Table<Item>& buffer, size_t size) {
+  if (buffer.size() < size) buffer = Table<Item>(size + size / 2);
+  return buffer.begin();
 }
 
 // Each thread has one.
@@ -152,7 +150,8 @@ class alignas(64) GroupBuilder {
   const Words& words_;
   TrackedPairs& pairs_;
   std::vector<Sum> sums_;  // by `slot_of` a token; all zero between groups
-  std::vector<Cell> neighbours_, common_;
+  Table<Cell> neighbours_;
+  std::vector<Cell> common_;
   uint32_t discarded_ = 0;
 };
 

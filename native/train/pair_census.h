@@ -51,7 +51,7 @@ class PairCensus {
     const Cell* cells = words_.cells().data();
     std::atomic<size_t> taken = 0;
     team_.run([&](size_t thread) {
-      std::vector<typename Builder::Occurrence> buffer;
+      Table<typename Builder::Occurrence> buffer;
       for (size_t first; (first = taken.fetch_add(kGroupsAtOnce)) < ends.size();) {
         size_t last = std::min(first + kGroupsAtOnce, ends.size()) - 1;
         for (size_t group = first; group <= last; ++group) {

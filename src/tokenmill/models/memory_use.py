@@ -19,7 +19,7 @@ class MemoryRates(NamedTuple):
     per_token: int = 1000
 
 
-MERGING = MemoryRates(per_word_byte=7)  # for every model that learns merges
+MERGING = MemoryRates(per_word_byte=8, per_token=600)  # for every model that learns merges
 _PER_PHRASE_BYTE = 10
 # Each language has its own counts of pairs. This covers many small ones, which track nearly all.
 _PER_PARITY_WORD = 100
