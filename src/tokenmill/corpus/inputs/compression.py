@@ -13,7 +13,7 @@ COMPRESSION_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
 _MAX_LAYERS = 4
 # What is left of a read is copied at the end of each stream, and a file may have one per record.
 _SHORTEST_READ = 1 << 16
-_LONGEST_READ = 1 << 18
+_LONGEST_READ = 1 << 20
 
 
 def _open_gzip(stream: Any) -> Readable:

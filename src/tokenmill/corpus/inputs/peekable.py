@@ -9,7 +9,7 @@ import numpy as np
 HEAD_BYTES = 1 << 16
 _TAIL_BYTES = 8
 _LONGEST_READ = 1 << 24  # a damaged file can make a library ask for any size
-_COPIED_BYTES = 1 << 20  # at once, so that they are still in the CPU's cache
+_COPIED_BYTES = 1 << 22  # at once: few calls under the GIL, and still in the CPU's last cache
 
 
 class PeekableStream(io.BufferedIOBase):
