@@ -1,5 +1,4 @@
-// The ids of a stretch of words, made in two steps: those that the cache has at once, then the
-// rest.
+// The ids of a stretch of words: first those that the cache has at hand, and then the rest.
 #pragma once
 
 #include "encode/segmenter.h"

@@ -189,11 +189,11 @@ class WordCache {
 
   static uint64_t tag_of(const Word& word) { return kRecord | word.text.size(); }
   static bool is_inline(const Word& word, size_t ids) {
-    return word.is_short() & (ids <= kInlineIds);
+    return word.is_short() && ids <= kInlineIds;
   }
   // 0 for a word that needs no record, or is too large for one.
   static size_t record_size(const Word& word, size_t ids) {
-    bool has_record = !is_inline(word, ids) & (word.text.size() <= kMaxBytes) & (ids <= kMaxIds);
+    bool has_record = !is_inline(word, ids) && word.text.size() <= kMaxBytes && ids <= kMaxIds;
     return (ids + word.text.size() / sizeof(Id) + 1) * has_record;
   }
 
