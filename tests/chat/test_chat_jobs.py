@@ -386,6 +386,13 @@ def test_verify_checks_masks_whose_hashes_hold(encode, value, problem):
         tokenmill.verify("out")
 
 
+def test_conversations_read_as_text_get_the_advice_to_pass_chat(cli):
+    write("chats.jsonl", as_lines([{"messages": ONE}]))
+    error = cli("count", "chats.jsonl", "-o", "counts.parquet").stderr
+    assert "pass --chat" in error
+    assert "--records" not in error
+
+
 def test_show_and_a_dry_run_mark_what_is_trained(encode, cli, model_folder):
     encode([{"messages": [user("⟦a\x1b"), assistant("b")]}])
     dry_run = cli("encode", "chats.jsonl", "-t", model_folder, "--chat", "--dry-run")

@@ -239,3 +239,14 @@ def test_ranks_share_each_epoch_and_resume_from_a_step(encode):
     resumed = dataset.batches(4, 33, seed=5, rank=1, world_size=3, epochs=2, start=steps - 1)
     assert np.array_equal(pickle.loads(pickle.dumps(resumed))[:], ranks[1][steps - 1 :])
     assert not np.array_equal(dataset.batches(4, 33, seed=6, world_size=3)[0], ranks[0][0])
+
+
+@pytest.mark.parametrize("layout", ["bin", "llmc", "megatron", "parquet"])
+def test_the_summary_tells_how_much_of_the_splits_is_padding(cli, tokenizer, layout):
+    tokenizer.save("t")
+    write("a.txt", "one two\nthree\n")
+    options = ["--documents", "line", "--val-fraction", 0, "--format", layout, "--pack", 100]
+    shown = cli("encode", "a.txt", "-t", "t", *options, "-o", "out").stdout
+    tokens = len(tokenizer.encode("one two")) + len(tokenizer.encode("three")) + 2
+    padding = len(TokenDataset("out").ids) - tokens
+    assert (f"include {padding} tokens of padding" in shown) == (layout != "parquet")

@@ -152,6 +152,36 @@ def test_a_dry_run_shows_the_recipe_files_and_documents_and_writes_nothing(cli, 
     assert sorted(os.listdir()) == ["project"]
 
 
+def recipe_with_late_source(options):
+    write("first.jsonl", jsonl([{"text": f"page {n}"} for n in range(9)]))
+    write("late.jsonl", jsonl([{"content": "some code"}]))
+    sources = f"first: {{inputs: first.jsonl}}, late: {{inputs: late.jsonl, {options}}}"
+    return write("late.yaml", f"sources: {{{sources}}}")
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_late_sources_wrong_field_is_an_error_that_advises_its_recipe_key(cli, flags):
+    result = cli("count", "--recipe", recipe_with_late_source(""), "-o", "c.parquet", *flags)
+    assert result.returncode == 1
+    assert "late.jsonl, line 1: there is no field 'text'" in result.stderr
+    assert "for 'late' alone, set `text_field` under that source" in result.stderr
+
+
+def test_a_dry_run_shows_the_start_of_each_source(cli):
+    command = ["count", "--recipe", recipe_with_late_source("text_field: content"), "--dedup"]
+    sources = resolved(cli, *command, "--audit", "audit.jsonl")["sources"]
+    assert [each["document"] for each in sources.values()] == ["page 0", "some code"]
+    shown = cli(*command, "--dry-run").stdout
+    assert "Source late begins, read as jsonl: text field 'content'\n  some code" in shown
+
+
+def test_a_dry_run_warns_of_a_source_without_documents(cli):
+    recipe = recipe_with_late_source("text_field: content, min_chars: 99")
+    result = cli("count", "--recipe", recipe, "--dry-run")
+    assert result.returncode == 0
+    assert "the source 'late' gives no document" in result.stderr
+
+
 def test_presets_are_listed_and_printed_as_recipes(cli):
     assert [line.split()[0] for line in cli("presets").stdout.splitlines()] == preset_names()
     for name in preset_names():

@@ -11,7 +11,7 @@ from tokenmill.corpus.filters.chain import OrderedFilters
 from tokenmill.corpus.origins import OriginCounter
 from tokenmill.corpus.records import OpenedFiles, ReadItem, ReadTask, Records, SkippedFile
 from tokenmill.corpus.resume import Position, ResumePoint
-from tokenmill.corpus.source import OpenSource
+from tokenmill.corpus.source import OpenSource, advice_for_source
 from tokenmill.corpus.stats import ReadStats
 from tokenmill.errors import InputError, UsageError
 from tokenmill.recipe.options import flag_of
@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 Item = ReadItem | InputError
 
 _SURPLUS_TASKS = 2  # how far an output may exceed its plan, in read tasks' worth
+
+
+class EmptyCorpusError(InputError):
+    """A pass that read all it could, and kept no document."""
 
 
 class TaskOutput(NamedTuple):
@@ -200,7 +204,8 @@ class Corpus:
                 progress = self.resources.progress if phase else Progress()
                 done = start.stored_bytes if start else 0
                 meter = _Meter(progress, phase or "", self.size, filters.budgets, done)
-            yield from self._filter_source(index, read, filters, meter, start)
+            with advice_for_source(source.name):
+                yield from self._filter_source(index, read, filters, meter, start)
             start = None
             filters.close()
             if filters.ends_source:
@@ -286,11 +291,11 @@ class Corpus:
                     return filtered, line
         return filtered, line
 
-    def _nothing_read(self) -> InputError:
+    def _nothing_read(self) -> EmptyCorpusError:
         stats = self.stats
         if stats.budgets:
             flag = flag_of(stats.budgets[0]["option"])
-            return InputError(
+            return EmptyCorpusError(
                 f"{self.description}: the first document alone exceeds {flag}",
                 "Raise it, or make smaller documents with --documents line or paragraph.",
             )
@@ -299,7 +304,7 @@ class Corpus:
         after = f" after skipping {', '.join(skipped)}" if skipped else ""
         examples = stats.examples or [f"Not read: {each}" for each in stats.file_examples]
         example = f"{examples[0]}. " if examples else ""
-        return InputError(
+        return EmptyCorpusError(
             f"{self.description}: the corpus is empty{after}",
             f"{example}Check the inputs and the options that filter them.",
         )

@@ -1,9 +1,11 @@
 """One source of a corpus: where its records come from, and the filters that they go through."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -28,6 +30,8 @@ from tokenmill.corpus.records import (
     SkippedFile,
     tasks_of,
 )
+from tokenmill.errors import InputError
+from tokenmill.recipe.read_options import ReadOptions
 from tokenmill.storage.files import InputFile
 from tokenmill.text.cuts import Cutter
 
@@ -38,6 +42,26 @@ if TYPE_CHECKING:
 BytesWanted = Callable[[], float]
 _MAX_BATCH_RECORDS = 1 << 16  # each has some 200 bytes in columns and their copies, however short
 _PARALLEL_PAIR = OpenedFiles("parallel", ("a pair per line",), files=2)
+
+
+@contextmanager
+def advice_for_source(name: str) -> Iterator[None]:
+    """Add how to set an option for this source alone, to an error that advises the option's flag.
+
+    The flag would override the option in every other source too.
+    """
+    try:
+        yield
+    except InputError as error:
+        # --on-error harms no other source, and as a flag it lets the stopped run resume.
+        options = {field.name for field in fields(ReadOptions)} - {"on_error"}
+        advised = (flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", error.remedy))
+        if name and (key := next((each for each in advised if each in options), None)):
+            error.remedy += (
+                f" A flag applies to every source; for {name!r} alone, "
+                f"set `{key}` under that source in a recipe."
+            )
+        raise
 
 
 class OpenSource(ABC):

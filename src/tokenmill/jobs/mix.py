@@ -106,7 +106,7 @@ def _sources(paths: Sequence[str], weights: object) -> tuple[Source, ...]:
     if len(values) != len(paths):
         raise UsageError(
             f"--weights has {plural(len(values), 'number')} for {plural(len(paths), 'data set')}",
-            "Give one for each, in their order.",
+            "Give one for each, in their order. Of a --by-source folder, name each subfolder.",
         )
     return tuple(
         Source(name, (path,), weight=weight)

@@ -6,7 +6,7 @@ from typing import Any
 from tokenmill.arrays.columns import MASK
 from tokenmill.arrays.tokens import TokenArrays
 from tokenmill.corpus.batch import EXAMPLE
-from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.corpus import Corpus, EmptyCorpusError
 from tokenmill.corpus.inputs.find import shown_input
 from tokenmill.corpus.scheduling.threads import read_batches
 from tokenmill.jobs.chat_encoding import chat_encoding
@@ -42,6 +42,7 @@ def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> di
     documents = _first_documents(corpus)
     stats = corpus.stats  # of what was read for those documents
     run.summary.warnings += stats.warnings()
+    sources = {"sources": _start_of_each_source(run, corpus)} if len(corpus.sources) > 1 else {}
     return {
         "recipe": recipe,
         "files": [{"path": file.name, "bytes": file.size} for file in corpus.files],
@@ -49,7 +50,25 @@ def run_preview(run: Run, tokenizer: str | None, counts: list[str] | None) -> di
         "skipped_files": dict(sorted((stats.skipped_files + stats.ignored).items())),
         "documents": documents,
         **examples,
+        **sources,
     }
+
+
+def _start_of_each_source(run: Run, corpus: Corpus) -> dict[str, dict[str, Any]]:
+    """Read the first document of each source, so that a fault in a late one shows at once."""
+    starts = {}
+    for source in corpus.sources:
+        if source.size is None:  # a pipe, which may have been read already
+            continue
+        alone = Corpus([source], corpus.resources)
+        try:
+            document = _first_documents(alone, 1)[0]
+        except EmptyCorpusError as error:
+            run.warn(f"the source {source.name!r} gives no document: {error}")
+            continue
+        ways = [way | {"files": None} for way in alone.stats.read_as()]
+        starts[source.name] = {"read_as": ways, "document": document}
+    return starts
 
 
 def _reading_rules(run: Run, tokenizer: str | None) -> tuple[TextRules, Tokenizer | None]:
@@ -83,18 +102,18 @@ def _first_examples(corpus: Corpus, tokenizer: Tokenizer) -> list[dict[str, Any]
     return shown
 
 
-def _first_documents(corpus: Corpus) -> list[str]:
+def _first_documents(corpus: Corpus, count: int = _DOCUMENTS_SHOWN) -> list[str]:
     """Return the start of each of the first documents, with a line for each language."""
     shown: list[str] = []
     with closing(read_batches(corpus)) as batches:
         for batch in batches:
             # The rest of a document that began in the batch before is not a new one.
             start = 1 if batch.starts_inside else 0
-            texts = batch.texts.take(slice(start, _DOCUMENTS_SHOWN + 1))
+            texts = batch.texts.take(slice(start, count + 1))
             for languages in zip(*texts.languages, strict=True):
                 text = b"\n".join(languages)
                 ellipsis = "…" if len(text) > _BYTES_SHOWN else ""
                 shown.append(text[:_BYTES_SHOWN].decode(errors="ignore") + ellipsis)
-            if len(shown) >= _DOCUMENTS_SHOWN:
+            if len(shown) >= count:
                 break
-    return shown[:_DOCUMENTS_SHOWN]
+    return shown[:count]

@@ -34,7 +34,9 @@ def run_verify(path: PathLike, progress: Progress) -> Summary:
     _refuse_strays(folder, manifest, summary)
     manifest.describe(summary)
     if manifest.packing:
-        summary.notes.append("packed rows are not compared, since their documents may be cut")
+        summary.notes.append(
+            "validation documents were not looked for in training, since packing may cut them"
+        )
     elif manifest.validation != "none":
         overlap = _find_overlap(folder, manifest)
         summary.overlap = overlap.count

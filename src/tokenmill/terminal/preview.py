@@ -34,6 +34,10 @@ def print_preview(preview: dict[str, Any], stream: TextIO) -> None:
         print(file=stream)
     for number, text in enumerate(() if "examples" in preview else preview["documents"], 1):
         _print_section(f"Document {number}", text.split("\n"), stream)
+    for name, start in preview.get("sources", {}).items():
+        ways = "; ".join(map(describe_reading, start["read_as"]))
+        title = printable(f"Source {name} begins, read as {ways}")
+        _print_section(title, start["document"].split("\n"), stream)
     print("This was a dry run: nothing was written.", file=stream)
 
 

@@ -231,7 +231,11 @@ def _dataset_rows(summary: Summary) -> Iterator[Row]:
         yield "Lengths", _describe_lengths(summary.lengths)
     if packing := summary.packing:
         rows = f"{plural(packing['rows'], 'row')} of {packing['length']:,}"
-        yield "Packed", f"{rows}, {packing['fill']:.2%} full"
+        text = f"{rows}, {packing['fill']:.2%} full"
+        written = sum(split["tokens"] for split in summary.splits.values())
+        if padding := written - (summary.tokens or 0):
+            text += f"; the splits include {plural(padding, 'token')} of padding"
+        yield "Packed", text
     if summary.datasets:
         sources = [
             f"{name}: {plural(tokens, 'token')} for training"

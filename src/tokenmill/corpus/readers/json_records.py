@@ -10,6 +10,7 @@ import numpy as np
 
 from tokenmill import _native
 from tokenmill.arrays.spans import Bytes, Mask, Spans
+from tokenmill.chat.conversation import looks_like_chat
 from tokenmill.corpus.inputs.content import suffix_of
 from tokenmill.corpus.readers.base import ReadRequest
 from tokenmill.corpus.readers.blocks import Block
@@ -236,7 +237,7 @@ def _missing_field_remedy(
         return f"{usual} Records that are keyed by id need --records to end in {EACH!r}. {skip}"
     if path := likely_path(record, field):
         return f"The records seem to be inside it, so pass --records {path!r}. {skip}"
-    if path := likely_path(record, None):
+    if not looks_like_chat(set(record)) and (path := likely_path(record, None)):
         usual = f"If the records are inside it, first pass --records {path!r}. {usual}"
     return f"{usual} {skip} {SOURCE_CODE_REMEDY}"
 
