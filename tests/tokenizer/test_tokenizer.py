@@ -158,6 +158,20 @@ def test_encoding_refuses_what_is_not_text(tokenizer):
         tokenizer.encode_batch("one text")
 
 
+@pytest.mark.parametrize("view", [lambda buffer: buffer, memoryview], ids=["bytearray", "view"])
+def test_a_batch_may_come_through_one_buffer(tokenizer, view):
+    texts = [b"first", b"other"]
+
+    def refilled():
+        buffer = bytearray(5)
+        for text in texts:
+            buffer[:] = text
+            yield view(buffer)
+
+    batch = tokenizer.encode_batch(refilled())
+    assert [ids.tolist() for ids in batch] == list(map(tokenizer.encode, texts))
+
+
 def test_pickled_saved_and_shared_tokenizers_agree(tokenizer, documents):
     expected = list(map(tokenizer.encode, documents))
     tokenizer.save("saved")

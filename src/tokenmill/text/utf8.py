@@ -26,6 +26,9 @@ def to_utf8(text: str | bytes, name: str = "the text") -> bytes:
 
 def to_spans(texts: Iterable[str | bytes], name: str = "the text") -> Spans:
     """Do as `to_utf8` for many texts, and put them into one buffer."""
+    if not isinstance(texts, list | tuple):
+        # An iterator may fill the same buffer again for its next text, so that is copied at once.
+        texts = [text if isinstance(text, str) else to_utf8(text, name) for text in texts]
     held = tuple(texts)
     if joined := _native.encode_texts(held):
         return Spans.between(*joined)
