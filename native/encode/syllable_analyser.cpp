@@ -1,6 +1,12 @@
 #include "encode/syllable_analyser.h"
 
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
+#include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <stdexcept>
 #include <utility>
 
@@ -10,6 +16,15 @@ namespace tokenmill {
 namespace {
 
 constexpr uint32_t kDottedCapitalI = 0x130, kDotAbove = 0x307;
+
+// For the keys and the known words of all analysers. It is never held while Python runs. A fork
+// waits for any writer, and the child gets a new lock, since it lacks the other readers' threads.
+std::shared_mutex tables_mutex;
+#ifndef _WIN32
+[[maybe_unused]] const int tables_survive_forks =
+    pthread_atfork([] { tables_mutex.lock_shared(); }, [] { tables_mutex.unlock_shared(); },
+                   [] { std::construct_at(&tables_mutex); });
+#endif
 
 void append_utf8(uint32_t code, std::vector<uint8_t>& bytes) {
   if (code < 0x80) return bytes.push_back(code);
@@ -82,7 +97,7 @@ SyllableAnalyser::Codes SyllableAnalyser::analyse(const Spans& words, const Cutt
   std::vector<uint32_t> new_words;
   {
     constexpr size_t kAhead = 16;
-    std::shared_lock lock(mutex_);
+    std::shared_lock lock(tables_mutex);
     std::vector<uint32_t> numbers = known_.words.find_all(lowered.texts);
     auto ahead = [&](size_t i) {
       return std::min<size_t>(numbers[std::min(i, numbers.size() - 1)], known_.words.size());
@@ -129,7 +144,7 @@ SyllableAnalyser::Codes SyllableAnalyser::analyse(const Spans& words, const Cutt
 // Gives the new words their tokens from the cutter's answer, and remembers them.
 void SyllableAnalyser::learn(Lowered& lowered, std::span<const uint32_t> new_words,
                              const std::string& answer, size_t max_bytes) {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(tables_mutex);
   Parts keys(answer);
   for (uint32_t i : new_words) {
     Text text = lowered.texts[i];
@@ -165,12 +180,12 @@ uint32_t SyllableAnalyser::number_key(Text key) {
 }
 
 uint32_t SyllableAnalyser::code_of(Text key) {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(tables_mutex);
   return number_key(key);
 }
 
 std::vector<std::string> SyllableAnalyser::keys_from(size_t first) const {
-  std::shared_lock lock(mutex_);
+  std::shared_lock lock(tables_mutex);
   std::vector<std::string> keys;
   for (size_t i = first; i < keys_.size(); ++i) keys.emplace_back(keys_[i].begin(), keys_[i].end());
   return keys;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <shared_mutex>
 #include <string>
 
 #include "support/numbering.h"
@@ -57,7 +56,6 @@ class SyllableAnalyser {
   uint32_t number_key(Text key);
 
   std::span<const uint32_t> lower_;
-  mutable std::shared_mutex mutex_;  // for the two below. It is never held while Python runs
   Numbering keys_{0};
   CutWords known_;
 };

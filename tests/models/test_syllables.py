@@ -114,7 +114,7 @@ def test_other_interpreters_cut_words_alike(name, monkeypatch):
 
     alone, busy = tokens(Analyser(name)), Analyser(name)
     assert not calls
-    with busy._lock:  # as if another thread were cutting
+    with busy._lock.current:  # as if another thread were cutting
         assert tokens(busy) == alone
     interpreters.stop_idle()
     assert len(calls) == 1

@@ -1,6 +1,7 @@
 """One tokenizer, shared by threads, forks and pickles."""
 
 import multiprocessing
+import os
 import pickle
 import random
 import threading
@@ -61,3 +62,31 @@ def test_a_fork_in_the_middle_of_other_threads_work(any_tokenizer, documents):
     for child in children:
         child.join(120)
     assert [child.exitcode for child in children] == [0] * 3
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_fork_while_another_thread_cuts_syllables():
+    parent, is_cutting, has_forked = os.getpid(), threading.Event(), threading.Event()
+
+    def in_halves(word):
+        if word == "slow" and os.getpid() == parent:
+            is_cutting.set()
+            has_forked.wait()
+        return [half for half in (word[:2], word[2:]) if half]
+
+    tokenizer = tokenmill.train(texts=["some words"], model="syllable", syllabifier=in_halves)
+    twin = tokenmill.train(texts=["some words"], model="syllable", syllabifier=in_halves)
+    texts = ["words that are new"]
+    expected = twin.encode_batch(texts).ids.tolist()
+    child = multiprocessing.get_context("fork").Process(
+        target=check_in_child, args=(tokenizer, texts, expected), daemon=True
+    )
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(tokenizer.encode, "slow")
+        try:
+            assert is_cutting.wait(60)
+            child.start()
+        finally:
+            has_forked.set()
+    child.join(60)
+    assert child.exitcode == 0

@@ -5,7 +5,6 @@ number, then two bits of position and two flags. The core lower-cases words and 
 tokens, so only the cutting of a new word is done here.
 """
 
-import threading
 from functools import cache, cached_property
 
 import numpy as np
@@ -23,6 +22,7 @@ from tokenmill.models.syllables.syllabifiers import (
 )
 from tokenmill.recipe.functions import NamedFunction
 from tokenmill.runtime import interpreters
+from tokenmill.runtime.locks import RenewedLock
 from tokenmill.text.characters import TABLE_SIZE, class_table, lower_case
 
 Codes = NDArray[np.uint32]
@@ -50,7 +50,7 @@ class Analyser:
     def __init__(self, syllabifier: str) -> None:
         self.name = syllabifier
         self._core = _native.SyllableAnalyser(_lower_letters())
-        self._lock = threading.Lock()  # a syllabifier need not be safe for threads
+        self._lock = RenewedLock()  # a syllabifier need not be safe for threads
         self._is_shared = False  # whether two threads have ever had many words to cut at once
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -94,12 +94,12 @@ class Analyser:
         syllabify = self.syllabify
         if len(letters) in _LETTERS_TO_SEND and not isinstance(self.name, NamedFunction):
             # From then on no thread cuts many words here, where it would keep the GIL from all.
-            self._is_shared |= self._lock.locked()
+            self._is_shared |= self._lock.current.locked()
             if self._is_shared:
                 function = f"{cut_all_by_name.__module__}:{cut_all_by_name.__name__}"
                 syllables: str = interpreters.call(function, self.name, letters)
                 return syllables
-        with self._lock:
+        with self._lock.current:
             return cut_all(syllabify, letters)
 
 

@@ -1,6 +1,5 @@
 """Turning the analyser's codes into a vocabulary's rows of features."""
 
-import threading
 from itertools import repeat
 
 import numpy as np
@@ -18,6 +17,7 @@ from tokenmill.models.syllables.analyser import (
 )
 from tokenmill.models.syllables.keys import UNKNOWN
 from tokenmill.models.syllables.model import COLUMNS, Row, Syllables, entries_of
+from tokenmill.runtime.locks import RenewedLock
 
 
 class RowMaker:
@@ -32,7 +32,7 @@ class RowMaker:
         self._flag_rows = np.array([_flag_row(bits) for bits in range(1 << FLAG_BITS)], np.uint32)
         self._key_rows: Codes = np.zeros((1024, len(COLUMNS)), np.uint32)
         self._filled = 0  # how many of `_key_rows` are in use
-        self._lock = threading.Lock()
+        self._lock = RenewedLock()
 
     def __call__(self, codes: Codes, dtype: np.dtype[np.generic]) -> Ids:
         """Return a row for each code."""
@@ -44,7 +44,7 @@ class RowMaker:
 
     def _updated_key_rows(self) -> Codes:
         """Add a row for each key that is new since the last call, and return all the rows."""
-        with self._lock:
+        with self._lock.current:
             if keys := self._analyser.keys_from(self._filled):
                 end = self._filled + len(keys)
                 if end > len(self._key_rows):
