@@ -24,7 +24,7 @@ WITH_LARGE_TASKS = """
 from tokenmill.cli import main
 from tokenmill.runtime.resources import Resources
 Resources.task_scale = lambda *_: 4
-main()
+main(exit_quickly=True)
 """
 READ_ONLY = """
 import sys

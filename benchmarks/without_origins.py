@@ -23,4 +23,4 @@ if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     patch()
-    main()
+    main(exit_quickly=True)

@@ -38,7 +38,7 @@ def run(words, run=process.run):
     return run(words)
 
 process.run = run
-process.main()
+process.main(exit_quickly=True)
 """
 
 
@@ -66,6 +66,24 @@ def test_a_file_that_a_users_module_leaves_open_is_flushed(corpus):
     write("logs.py", "log = open('log', 'w')\nlog.write('imported')\nclean = str.strip\n")
     run("-m", "tokenmill", "train", corpus, "--vocab-size=300", "--clean-with=logs:clean", "-oout")
     assert Path("log").read_text() == "imported"
+
+
+@pytest.mark.parametrize(
+    "call", ["main()", "runpy.run_module('tokenmill', run_name='__main__', alter_sys=True)"]
+)
+def test_a_program_that_runs_the_command_line_keeps_its_files_and_its_exit_code(call, corpus):
+    program = f"""
+import contextlib, runpy
+from tokenmill.cli import main
+log = open("log", "w")
+log.write("kept")
+with contextlib.suppress(SystemExit):
+    {call}
+raise SystemExit(7)
+"""
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run(write("program.py", program), "count", corpus, "-o", "counts.parquet", "--dry-run")
+    assert (failure.value.returncode, Path("log").read_text()) == (7, "kept")
 
 
 def point_class(decorator):

@@ -19,8 +19,12 @@ _SIGNALLED = 128  # a shell adds the signal's number to this for the exit code
 _SIGPIPE = 13  # which Windows does not define
 
 
-def main() -> NoReturn:
-    """Set up the process, run its command line, and exit."""
+def main(*, exit_quickly: bool = False) -> NoReturn:
+    """Set up the process, run its command line, and exit.
+
+    A program of the user's that calls this gets Python's whole exit, unless it asks for the quick
+    one: it may have files to flush, or catch `SystemExit` and end with a code of its own.
+    """
     set_up_streams()
     # Nothing here multiplies matrices, and starting those threads slows NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -35,18 +39,30 @@ def main() -> NoReturn:
         # All is tidied up, but a thread may be stuck in another library's long call.
         sys.stderr.flush()
         os._exit(code)
-    if not has_users_modules():  # whose modules may hold files that only Python's exit flushes
+    # A user's modules may hold files that only Python's exit flushes.
+    if (exit_quickly or _is_main_program()) and not has_users_modules():
         quick_exit.code = code
     sys.exit(code)
+
+
+def _is_main_program() -> bool:
+    """Tell whether Python was started on the `tokenmill` script, or with `-m tokenmill`."""
+    folder, name = os.path.split(getattr(sys.modules["__main__"], "__file__", None) or "")
+    if name == "__main__.py":  # which is also what the launcher holds on Windows
+        name = os.path.basename(folder)
+    return name in ("tokenmill", "tokenmill.exe")
 
 
 class _QuickExit:
     """Ends the process before Python takes every module apart, which is slow and of no use."""
 
-    code: int | None = None  # None leaves the exit to Python
+    def __init__(self) -> None:
+        self.code: int | None = None  # None leaves the exit to Python
+        self._program = sys.modules["__main__"]
 
     def __call__(self) -> None:
-        if self.code is not None:
+        # A program that has run ours through `runpy` is the main one again by now.
+        if self.code is not None and sys.modules["__main__"] is self._program:
             sys.stdout.flush()
             sys.stderr.flush()
             os._exit(self.code)
