@@ -208,6 +208,16 @@ def test_a_kill_while_publishing_never_leaves_a_data_set_without_it(audit, texts
         shutil.rmtree("out")
 
 
+def test_a_kill_while_publishing_it_in_the_inputs_folder_can_be_resumed(texts, cli):
+    job = ["encode", "in/e", "-t", "tokenizer", "-o", "out", "--audit", "in/e/audit", "--json"]
+    saves_at_once = "from tokenmill.runtime import sizes; sizes._DEFAULT.checkpoint_seconds = 0"
+    killed = [sys.executable, "-c", saves_at_once + KILLED_AFTER_MOVING, "in/e/audit", *job]
+    assert subprocess.run(killed).returncode == -signal.SIGKILL
+    result = cli(*job)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["resumed"]
+
+
 def test_a_changed_evaluation_set_is_not_resumed(texts, monkeypatch):
     set_sizes(monkeypatch, checkpoint_seconds=0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

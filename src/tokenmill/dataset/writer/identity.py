@@ -13,6 +13,7 @@ import xxhash
 
 from tokenmill import __version__
 from tokenmill.corpus.corpus import Corpus
+from tokenmill.corpus.inputs.file_filter import HIDDEN
 from tokenmill.recipe.functions import NamedFunction
 from tokenmill.recipe.naming import named_paths
 from tokenmill.recipe.options import flag_of
@@ -73,7 +74,11 @@ class Identity(msgspec.Struct):
         inputs = None
         if is_pinned and not calls_function:
             files = [
-                ([(file.name, file.size, file.version) for file in each.files], each.skipped_files)
+                (
+                    [(file.name, file.size, file.version) for file in each.files],
+                    # Hidden files come and go, such as the note that a killed run's audit leaves.
+                    [file for file in each.skipped_files if file.reason != HIDDEN],
+                )
                 for each in sources
             ]
             template = _version_of(recipe.chat_template)
