@@ -10,6 +10,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tokenmill
@@ -162,6 +164,23 @@ def test_what_waits_stays_within_the_memory(reads_per_task, monkeypatch):
         for taken, _ in enumerate(files.tasks(workers), 1):
             assert len(files.reads) - taken * reads_per_task <= 20 + 3
     assert files.most_open > 1
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("rows_per_page", [2, 100])
+def test_a_parquet_file_asks_for_room_for_its_pages_before_it_decodes_one(rows_per_page, version):
+    table = pa.table({"text": [f"{number:1000}" for number in range(200)]})
+    pages = {"write_batch_size": rows_per_page, "data_page_size": 1, "data_page_version": version}
+    pq.write_table(table, "a.parquet", use_dictionary=False, **pages)
+    asked = []
+    with Workers(1) as pool:
+        resources = Resources(pool, sizes=Sizes(task_bytes=4096))
+        sources = [Source("", ("a.parquet",))]
+        (source,) = open_corpus(sources, Recipe(), TextRules.of(Recipe()), resources).sources
+        (plan,) = source.plans(lambda: math.inf)
+        with closing(plan.tasks(asked.append)) as tasks:
+            next(tasks)
+    assert 2 <= sum(asked) / (1000 * rows_per_page) <= 4
 
 
 def test_nothing_is_read_that_a_budget_does_not_want():

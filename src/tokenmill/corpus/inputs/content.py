@@ -154,6 +154,11 @@ class Content(ExitStack):
             return self.file
         return seekable_copy(self.name, self.unpacked, self._temp_dir)
 
+    def wait_for_room(self, size: int) -> None:
+        """Wait until so many bytes may be held, for a reader that does not go by `unpacked`."""
+        if self._pace:
+            self._pace(size)
+
     def progress(self) -> int:
         """Count the stored bytes that were read since the last call."""
         new_bytes = self.stored.position - self._reported_bytes

@@ -31,6 +31,8 @@ _LARGEST_REQUEST = 4
 # Fetching a gap this small, or a quarter of the largest column, beats another request.
 _SMALL_GAP_BYTES = 1 << 14
 _BYTES_PER_ROW = 16  # for its offsets, so that many tiny rows fill a read task too
+_PAGE_COPIES = 3  # that a decoder holds: as it is stored, decompressed, and the one before
+_PAGE_HEADER_BYTES = 8  # enough for its type and its size
 _DICTIONARY = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 _NEVER_AS_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # PyArrow cannot do that
 
@@ -46,12 +48,16 @@ class ParquetReader(Reader):
         seekable = content.seekable()
         lazy = seekable.store is content.file.store  # no other machine has a temporary copy
         file = _ParquetFile(seekable, self.request)
+        has_room = False  # for a decoder, of which many files may have one at a time
         group = 0
         while group < len(file.groups):
             if not file.may_match(group):
                 yield ReadTask(partial(file.skip, group), file.stored_bytes(group), lazy=lazy)
                 group += 1
             elif self._is_large(file, group):
+                if not has_room:
+                    content.wait_for_room(_PAGE_COPIES * file.first_page_bytes(group))
+                    has_room = True
                 yield from file.stream_tasks(group)
                 group += 1
             else:
@@ -119,6 +125,20 @@ class _ParquetFile:
         """Estimate the memory that the needed columns of a row group take, with each text once."""
         size = sum(chunk.total_uncompressed_size for chunk in self._chunks(group))
         return int(size + _BYTES_PER_ROW * self.groups[group].num_rows)
+
+    def first_page_bytes(self, group: int) -> int:
+        """Add up the first pages of the needed columns. Some writers make pages of 100 MB."""
+        size = 0
+        with self._blame_file():
+            for chunk in self._chunks(group):
+                page = chunk.total_uncompressed_size
+                start, _ = _byte_range(chunk)
+                is_inside = 0 <= start <= (self._file.size or 0) - _PAGE_HEADER_BYTES
+                if page > self._task_bytes and is_inside:  # a smaller one is not worth a request
+                    header = self._file.store.read(start, start + _PAGE_HEADER_BYTES)
+                    page = min(page, _page_size(header))
+                size += max(0, page)
+        return size
 
     def may_match(self, group: int) -> bool:
         """Tell whether its statistics allow a row of the group to meet the condition."""
@@ -321,3 +341,17 @@ def _byte_range(chunk: Any) -> tuple[int, int]:
     """Return where a column chunk is stored, with its dictionary if it has one."""
     start = min(chunk.dictionary_page_offset or chunk.data_page_offset, chunk.data_page_offset)
     return start, start + chunk.total_compressed_size
+
+
+def _page_size(header: bytes) -> int:
+    """Return a page's size without compression, which no part of the footer tells.
+
+    In Thrift's compact form, it follows a tag, the page's type and another tag. It is doubled, and
+    written seven bits at a time.
+    """
+    doubled = 0
+    for place, byte in enumerate(header[3:]):
+        doubled |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            break
+    return doubled // 2
