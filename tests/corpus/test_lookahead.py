@@ -213,3 +213,16 @@ def test_a_later_file_that_is_damaged_does_not_stop_a_job_that_ends_before_it(mo
     write("in/a.txt.gz", gzip.compress("\n".join(prose(100)).encode()))
     write("in/b.txt.gz", Path("in/a.txt.gz").read_bytes()[:100])
     assert len(tokenmill.count("in", documents="line", max_documents=90, workers=16))
+
+
+def test_an_error_between_two_files_comes_in_its_turn():
+    def plans():
+        yield from SlowFiles(3, 2).plans
+        raise OSError("no more")
+
+    with Workers(3) as workers:
+        tasks = plan_ahead(plans(), Resources(workers), TASK_BYTES, lambda: math.inf)
+        for _ in range(6):
+            next(tasks)
+        with pytest.raises(OSError, match="no more"):
+            next(tasks)

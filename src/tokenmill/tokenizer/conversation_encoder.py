@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, get_args
@@ -27,8 +27,15 @@ class ConversationEncoder:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._lock = threading.Lock()
-        self._tools_for = lru_cache(8)(self._make_tools)
+        # A renderer has state. No lock guards one, since a forked child might find that held.
+        self._of_thread = threading.local()
+
+    @property
+    def _tools_for(self) -> Callable[..., tuple[Renderer, MaskEncoder]]:
+        if not hasattr(self._of_thread, "tools_for"):
+            self._of_thread.tools_for = lru_cache(8)(self._make_tools)
+        tools_for: Callable[..., tuple[Renderer, MaskEncoder]] = self._of_thread.tools_for
+        return tools_for
 
     def _make_tools(
         self, template: str | None, date: str | None, train_on: TrainOn, parses: bool
@@ -46,9 +53,8 @@ class ConversationEncoder:
         """Return a conversation's text. With `prompts`, the generation prompt follows."""
         if conversation.is_plain:
             raise UsageError("a plain prompt and completion take no chat template")
-        with self._lock:
-            renderer, _ = self._tools_for(template, _date(date), "assistant", False)
-            return renderer.text(conversation, prompts)
+        renderer, _ = self._tools_for(template, _date(date), "assistant", False)
+        return renderer.text(conversation, prompts)
 
     def encode(
         self,
@@ -65,10 +71,9 @@ class ConversationEncoder:
             raise UsageError(
                 f"special_text cannot be {special_text!r}", "Choose text, parse or error."
             )
-        with self._lock:
-            parses = special_text == "parse"
-            renderer, encoder = self._tools_for(template, _date(date), train_on, parses)
-            (example,) = renderer.examples(conversation)
+        parses = special_text == "parse"
+        renderer, encoder = self._tools_for(template, _date(date), train_on, parses)
+        (example,) = renderer.examples(conversation)
         if special_text == "error" and example.spelled:
             spelling = example.text[slice(*example.spelled[0])].decode()
             raise InputError(

@@ -11,7 +11,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import groupby
+from typing import NoReturn
 
 from tokenmill import _native
 from tokenmill.corpus.records import Plan, ReadTask, tasks_of
@@ -38,6 +40,18 @@ def plan_ahead(
                 yield from iter(lookahead.take, None)
         else:
             yield from tasks_of(run)
+
+
+def _with_failure_last(plans: Iterator[Plan]) -> Iterator[Plan]:
+    """Yield the plans, and turn an error in making one into a plan that raises it."""
+
+    def fail(error: Exception, _: object) -> NoReturn:
+        raise error
+
+    try:
+        yield from plans
+    except Exception as error:
+        yield Plan(partial(fail, error), 0)
 
 
 class _Abandoned(BaseException):
@@ -71,7 +85,7 @@ class _Lookahead:
         task_bytes: int,
         bytes_wanted: Callable[[], float],
     ) -> None:
-        self._plans = plans
+        self._plans = _with_failure_last(plans)
         self._workers = resources.workers
         self._max_held = resources.memory.waiting_text
         self._task_bytes = task_bytes
