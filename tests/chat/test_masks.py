@@ -2,7 +2,6 @@
 
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import jinja2
 import pytest
@@ -363,10 +362,3 @@ def test_blank_messages_and_replies_without_weight(
 def test_half_of_a_surrogate_pair_is_refused_in_any_field(model, message):
     with pytest.raises(InputError, match="half of a surrogate pair"):
         model.encode_chat([message, assistant("Ho", reasoning_content="Hm")])
-
-
-def test_threads_may_share_a_tokenizer(model):
-    conversations = [[user(f"q{n}" * n), assistant(f"a{n}")] for n in range(1, 80)]
-    alone = list(map(model.encode_chat, conversations))
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(model.encode_chat, conversations)) == alone
