@@ -28,13 +28,15 @@ SKIPPED = "not fork and not interpreters and not ctrl_c and not kill"
 OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # Python itself frees little at exit
     "UBSAN_OPTIONS": "print_stacktrace=1",
-    # The other libraries are not built for it, so their locks are invisible.
-    "TSAN_OPTIONS": "halt_on_error=1 ignore_noninstrumented_modules=1",
+    # The other libraries are not built for it, so their locks are invisible. And PyArrow takes
+    # more locks before a fork than the search for deadlocks has room for.
+    "TSAN_OPTIONS": "halt_on_error=1 detect_deadlocks=0 ignore_noninstrumented_modules=1",
     "PYTHONMALLOC": "malloc",
 }
 # An editable install's import hook would find the usual core.
 RUNNER = """
-import importlib.util, sys, pytest, tokenmill
+import importlib.util, os, sys, pytest, tokenmill
+del os.environ["LD_PRELOAD"]  # the processes that a test starts have the usual core
 spec = importlib.util.spec_from_file_location("tokenmill._native", sys.argv[1])
 sys.modules[spec.name] = tokenmill._native = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(tokenmill._native)
