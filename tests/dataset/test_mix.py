@@ -5,6 +5,7 @@ import os
 import shutil
 from collections import Counter
 from pathlib import Path
+from uuid import uuid4
 
 import fsspec
 import pytest
@@ -288,8 +289,8 @@ def test_an_input_may_be_replaced_by_the_result(encode):
     check_origins(TokenDataset("a"))
 
 
-def test_inputs_and_output_may_be_at_urls(encode, tokenizer, tmp_path):
-    url = f"memory://{tmp_path.name}"
+def test_inputs_and_output_may_be_at_urls(encode, tokenizer):
+    url = f"memory://{uuid4().hex}"
     tokenmill.encode("a.jsonl", tokenizer, f"{url}/a", val_fraction=0.2, shard_tokens=3000)
     encode("b")
     tokenmill.mix([f"{url}/a", "b"], f"{url}/out")

@@ -4,6 +4,7 @@ import errno
 import json
 import pickle
 import ssl
+from uuid import uuid4
 
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
@@ -20,10 +21,10 @@ class NoCredentialsError(Exception):
 
 
 @pytest.fixture
-def url(tmp_path, monkeypatch):
+def url(monkeypatch):
     """A folder that holds a.txt."""
     monkeypatch.setattr(retry, "WAITS", [0] * 8)
-    url = f"memory://{tmp_path.name}"
+    url = f"memory://{uuid4().hex}"
     write_output(url)
     return url
 

@@ -4,6 +4,7 @@ import gzip
 import os
 import subprocess
 from pathlib import Path
+from uuid import uuid4
 
 import fsspec
 import pytest
@@ -23,7 +24,7 @@ from tokenmill.storage.locate import locate
 def url(tmp_path, documents, monkeypatch):
     write("in.jsonl", json_lines(documents))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    return f"memory://{tmp_path.name}"
+    return f"memory://{uuid4().hex}"
 
 
 def files_at(url, **options):
