@@ -89,6 +89,8 @@ def s3_error(code, status, number):
         (s3_error("InvalidArgument", 400, errno.EINVAL), False),
         (s3_error("UnknownToS3fs", 400, errno.EIO), False),
         (s3_error("IncompleteBody", 400, errno.EINVAL), True),
+        (s3_error("NoSuchUpload", 404, errno.ENOENT), True),
+        (s3_error("NoSuchBucket", 404, errno.ENOENT), False),
         (s3_error("SlowDown", 503, errno.EBUSY), True),
         (OSError("Forbidden: b/bucket/o\nno access"), False),  # gcsfs
         (ValueError("Bad Request: b/bucket/o"), False),
@@ -132,3 +134,22 @@ def test_an_input_can_be_sent_to_a_worker(url):
 def test_a_url_begins_with_a_scheme():
     assert all(map(is_url, ["s3://bucket/a", "HTTP://host", "simplecache::s3://bucket"]))
     assert not any(map(is_url, ["a.txt", "C:/data", "crawl/http://host/page", "./s3://bucket"]))
+
+
+def test_a_folder_that_a_stopping_server_denies_is_found(url, monkeypatch):
+    errors, info = (
+        [FileNotFoundError(), ConnectionError(), ConnectionError()],
+        MemoryFileSystem.info,
+    )
+
+    def fail_at_first(*arguments):
+        if errors:
+            raise errors.pop(0)
+        return info(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MemoryFileSystem, "info", fail_at_first)
+        listing = locate(url, "in")
+    assert list(listing.list_files("")) == ["a.txt"]
+    with pytest.raises(InputError, match="no such file or folder"):
+        locate(f"{url}/missing", "in")

@@ -27,6 +27,7 @@ _TRANSIENT_S3_CODES = (
     "ConditionalRequestConflict",
     "IncompleteBody",
     "InvalidPart",
+    "NoSuchUpload",
     "OperationAborted",
     "RequestTimeout",
 )
@@ -39,8 +40,11 @@ def sorted_errors(driver: Any, name: str, failure: type[TokenmillError]) -> Iter
     """Turn a driver's lasting errors into `failure`, and the others into `TransientError`."""
     try:
         yield
-    except (FileNotFoundError, TokenmillError, TransientError, MemoryError):
+    except (FileNotFoundError, TokenmillError, TransientError, MemoryError) as error:
         _drivers_that_answered.add(type(driver))
+        # s3fs reports an upload that the server has lost as a missing file.
+        if isinstance(error, FileNotFoundError) and _has_transient_code(error):
+            raise TransientError(repr(error)) from error
         raise
     except Exception as error:  # each driver has errors of its own
         if _is_lasting(error):
@@ -72,10 +76,9 @@ def must_exist(name: str) -> Iterator[None]:
 def _is_lasting(error: Exception) -> bool:
     if is_untrusted(error):
         return True
-    # Drivers wrap the errors of their clients, which know what the server answered.
-    for cause in filter(None, (error, error.__cause__)):
-        if _s3_answer(cause).get("Error", {}).get("Code") in _TRANSIENT_S3_CODES:
-            return False
+    if _has_transient_code(error):
+        return False
+    for cause in _with_cause(error):
         if status := _error_status(cause):
             return status not in TRANSIENT_STATUSES
     return (
@@ -85,6 +88,16 @@ def _is_lasting(error: Exception) -> bool:
         or "Credentials" in type(error).__name__
         or str(error).startswith("Forbidden: ")  # all that gcsfs keeps of a 403
     )
+
+
+def _has_transient_code(error: Exception) -> bool:
+    codes = (_s3_answer(cause).get("Error", {}).get("Code") for cause in _with_cause(error))
+    return any(code in _TRANSIENT_S3_CODES for code in codes)
+
+
+def _with_cause(error: Exception) -> list[BaseException]:
+    """Return a driver's error, and its client's, which knows what the server answered."""
+    return [error] if error.__cause__ is None else [error, error.__cause__]
 
 
 def _s3_answer(error: BaseException) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Input files, folders and globs at any URL that fsspec knows."""
 
 import re
+from contextlib import suppress
 
 from tokenmill.storage.driver_errors import must_exist
 from tokenmill.storage.files import InputFile
@@ -20,11 +21,23 @@ def locate_in_filesystem(url: str, name: str) -> InputFile | RemoteListing:
     if has_wildcard(path):
         folder, pattern = split_glob(path)
         return _listing(filesystem, folder, fixed_folder(name), pattern)
-    with must_exist(name):
-        entry = filesystem.entry(path, name)
+    entry = _existing_entry(filesystem, path, name)
     if entry.is_folder:
         return _listing(filesystem, path.rstrip("/"), name)
     return _input_file(filesystem, path, name, entry, named=True)
+
+
+def _existing_entry(filesystem: FileSystem, path: str, name: str) -> Entry:
+    """Return what is known of an input that has to be there.
+
+    A server that stops between two requests may list a folder as empty. Asked again, it fails in a
+    way that is retried, so a missing input is asked for twice.
+    """
+    with suppress(FileNotFoundError):
+        return filesystem.entry(path, name)
+    filesystem.forget_listings()
+    with must_exist(name):
+        return filesystem.entry(path, name)
 
 
 def _listing(
