@@ -235,7 +235,8 @@ void tables(uint8_t choice, Text text) {
   }
   auto [starts, ends] = find_lines(text);
   auto line_ends = std::ranges::count(text, '\n') + std::ranges::count(text, '\r');
-  require(join({text, starts, ends}).size() + line_ends >= text.size(), "a line lost bytes");
+  Spans lines{text, starts, ends};
+  require(join({&lines, 1}).size + line_ends >= text.size(), "a line lost bytes");
   require(best_fit(lengths, 256).size() == lengths.size(), "a length got no row");
   DigestSet().add(halves);
   if (offsets.size() == 1) return;

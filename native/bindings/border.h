@@ -10,6 +10,7 @@
 
 #include <stdexcept>
 
+#include "support/buffer.h"
 #include "support/common.h"
 #include "support/memory.h"
 
@@ -69,6 +70,14 @@ nb::object to_numpy(std::vector<T> values) {
   values.reserve(1);  // NumPy wants an address even for nothing
   T* data = values.data();
   size_t size = values.size();
+  return to_numpy(data, size, std::move(values));
+}
+
+template <class T>
+nb::object to_numpy(Buffer<T> values) {
+  if (!values.data()) values.reserve(1);
+  T* data = values.data();
+  size_t size = values.size;
   return to_numpy(data, size, std::move(values));
 }
 

@@ -18,10 +18,7 @@ nb::tuple encode_texts(Encoder& encoder, nb::handle spans, const Array<int64_t>&
   std::vector<int64_t> ends(texts.size());
   auto ids =
       without_gil([&] { return encoder.encode(texts, view(follows), ends.data(), model...); });
-  ids.reserve(1);
-  auto* data = ids.data();
-  size_t size = ids.size;
-  return nb::make_tuple(to_numpy(data, size, std::move(ids)), to_numpy(std::move(ends)));
+  return nb::make_tuple(to_numpy(std::move(ids)), to_numpy(std::move(ends)));
 }
 
 // A model in Python, which is given words as a buffer and offsets, and answers likewise with ids.

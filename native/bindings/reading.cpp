@@ -40,9 +40,11 @@ void bind_buffers(nb::module_& m) {
         [](nb::handle texts) { return measure_each<int64_t>(texts, valid_prefix); });
   m.def("allow_vectors", [](bool allowed) { return vectors_allowed.exchange(allowed); });
   m.def("hash_texts", [](nb::handle texts) { return measure_each<uint64_t>(texts, hash_text); });
-  m.def("join", [](nb::handle spans) {
-    HeldSpans texts(spans);
-    return to_numpy(without_gil([&] { return join(texts); }));
+  m.def("join", [](const nb::args& all_spans) {
+    std::vector<HeldSpans> held;
+    for (nb::handle spans : all_spans) held.emplace_back(spans);
+    std::vector<Spans> parts(held.begin(), held.end());
+    return to_numpy(without_gil([&] { return join(parts); }));
   });
   m.def("find_byte", [](const Array<uint8_t>& data, uint8_t byte) {
     return to_numpy(without_gil([&] { return find_byte(view(data), byte); }));

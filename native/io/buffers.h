@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "support/buffer.h"
 #include "support/common.h"
 
 namespace tokenmill {
@@ -30,14 +31,19 @@ inline std::pair<std::vector<int64_t>, std::vector<int64_t>> find_lines(Text dat
   return {std::move(starts), std::move(ends)};
 }
 
-inline std::vector<uint8_t> join(const Spans& texts) {
+// The texts of one part after another, with nothing between them.
+inline Buffer<uint8_t> join(std::span<const Spans> parts) {
   size_t size = 0;
-  for (size_t i = 0; i < texts.size(); ++i) size += texts[i].size();
-  std::vector<uint8_t> bytes;
-  bytes.reserve(size);
-  for (size_t i = 0; i < texts.size(); ++i) {
-    bytes.insert(bytes.end(), texts[i].begin(), texts[i].end());
+  for (const Spans& texts : parts) {
+    for (size_t i = 0; i < texts.size(); ++i) size += texts[i].size();
   }
+  Buffer<uint8_t> bytes;
+  uint8_t* out = bytes.reserve(size);
+  for (const Spans& texts : parts) {
+    for (size_t i = 0; i < texts.size(); ++i)
+      out = std::copy_n(texts[i].data(), texts[i].size(), out);
+  }
+  bytes.size = size;
   return bytes;
 }
 

@@ -49,8 +49,8 @@ def valid_prefixes(texts: _Spans) -> _Offsets:
 def hash_texts(texts: _Spans) -> NDArray[np.uint64]:
     """Hash each text. The result decides validation splits, so it never changes."""
 
-def join(texts: _Spans) -> _Bytes:
-    """Copy the texts into one buffer, with nothing between them."""
+def join(*parts: _Spans) -> _Bytes:
+    """Copy the texts of all parts into one buffer, with nothing between them."""
 
 def find_byte(data: _Bytes, byte: int) -> _Offsets:
     """Return the offset of every occurrence of a byte."""

@@ -66,6 +66,12 @@ class Spans:
         return cls(data, offsets[:-1], offsets[1:])
 
     @classmethod
+    def concatenate(cls, parts: Sequence["Spans"]) -> Self:
+        """Copy the texts of all parts into a buffer that holds nothing else."""
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls.between(_native.join(*parts), offsets_of(lengths))
+
+    @classmethod
     def from_arrow(cls, array: "pa.Array") -> Self:
         """View an array of strings or bytes. Where it is null, the text may be anything."""
         import pyarrow as pa
@@ -108,7 +114,7 @@ class Spans:
 
     def compact(self) -> "Spans":
         """Copy the texts into a buffer that holds nothing else."""
-        return Spans.between(_native.join(self), offsets_of(self.lengths))
+        return Spans.concatenate([self])
 
     def joined(self) -> bytes:
         """Return all the texts, one after the other."""

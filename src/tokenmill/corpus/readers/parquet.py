@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _LARGEST_WHOLE_GROUP = 8
 # A worker reads a larger one, which is alone in its task, in batches. That takes fewer copies.
 _LARGEST_UNDIVIDED = 3
+# In read tasks' worth, the most rows that are decoded together. Each such run costs some Python.
+_LARGEST_RUN = 2
 # In read tasks' worth. The Hub counts requests, so each should fetch a lot.
 _LARGEST_REQUEST = 4
 # Fetching a gap this small, or a quarter of the largest column, beats another request.
@@ -115,6 +117,7 @@ class _ParquetFile:
             self._column_indices = {
                 field: own[0] for field, own in zip(names, self._leaves, strict=True)
             }
+        self._decoded_bytes: dict[int, int] = {}  # planning asks several times for each
 
     def stored_bytes(self, group: int) -> int:
         """Estimate a row group's part of the file's size, however little of it is read."""
@@ -123,8 +126,10 @@ class _ParquetFile:
 
     def decoded_bytes(self, group: int) -> int:
         """Estimate the memory that the needed columns of a row group take, with each text once."""
-        size = sum(chunk.total_uncompressed_size for chunk in self._chunks(group))
-        return int(size + _BYTES_PER_ROW * self.groups[group].num_rows)
+        if group not in self._decoded_bytes:
+            size = sum(chunk.total_uncompressed_size for chunk in self._chunks(group))
+            self._decoded_bytes[group] = size + _BYTES_PER_ROW * self.groups[group].num_rows
+        return self._decoded_bytes[group]
 
     def first_page_bytes(self, group: int) -> int:
         """Add up the first pages of the needed columns. Some writers make pages of 100 MB."""
@@ -169,23 +174,24 @@ class _ParquetFile:
         row = self._rows_before[groups.start]
         is_large = self.decoded_bytes(groups.start) > _LARGEST_UNDIVIDED * self._task_bytes
         # A remote file is fetched with as few requests as possible.
-        parts = (
-            self._streamed(groups.start) if is_large and not self.remote else self._whole(groups)
-        )
-        for part in parts:
-            yield from self._records(part, row)
-            row += len(part)
+        if is_large and not self.remote:
+            runs: Iterator[list[Any]] = ([part] for part in self._streamed(groups.start))
+        else:
+            runs = self._layout.runs(self._whole(groups), _LARGEST_RUN * self._task_bytes)
+        for run in runs:
+            yield from self._records(run, row)
+            row += sum(map(len, run))
 
     def stream_tasks(self, group: int) -> Iterator[ReadTask]:
         """Decode a large row group here, and yield a task for each batch of its rows."""
         row = self._rows_before[group]
         for part in self._streamed(group):
             size = self.stored_bytes(group) * len(part) // self.groups[group].num_rows
-            yield ReadTask(partial(self._records, part, row), size)
+            yield ReadTask(partial(self._records, [part], row), size)
             row += len(part)
 
     def _whole(self, groups: range) -> Iterator[Any]:
-        """Read row groups at once, and yield them in slices, with their dictionaries undecoded."""
+        """Read row groups at once, and yield their record batches, with their dictionaries undecoded."""
         with self._blame_file():
             prefetched = self._byte_ranges(groups) if self.remote else ()
             parquet = self._open(prefetched, undecoded=self._dictionary_columns(groups))
@@ -195,8 +201,7 @@ class _ParquetFile:
                 for group in groups
             ]
         for table in tables:
-            for batch in table.to_batches():
-                yield from self._layout.slices(batch, self._task_bytes)
+            yield from table.to_batches()
 
     def _streamed(self, group: int) -> Iterator[Any]:
         """Read and decode a row group in batches of about a read task's size."""
@@ -210,10 +215,10 @@ class _ParquetFile:
                 max(1, batch_rows), [group], self._column_names, use_threads=False
             )
             for gathered in _gathered(batches, self._task_bytes // 2):
-                yield from self._layout.slices(gathered, 2 * self._task_bytes)
+                yield from self._layout.slices(gathered, _LARGEST_RUN * self._task_bytes)
 
-    def _records(self, batch: Any, rows_before: int) -> list[Records]:
-        (records,) = self._layout.records(batch)
+    def _records(self, batches: list[Any], rows_before: int) -> list[Records]:
+        (records,) = self._layout.records(*batches)
         records.shift(rows_before)
         return [records]
 

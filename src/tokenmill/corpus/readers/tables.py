@@ -1,7 +1,7 @@
 """Arrow record batches as records: the shared part of Parquet, Arrow files and tables in memory."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
@@ -124,17 +124,19 @@ class TableLayout:
         """Return the locations of all of a batch's rows."""
         return Locations.counting(self._name, rows, "row")
 
-    def records(self, batch: pa.RecordBatch) -> list[Records]:
-        """Return the records of a batch, after checking that it is not damaged."""
+    def records(self, *batches: pa.RecordBatch) -> list[Records]:
+        """Return the records of neighbouring batches, after checking that they are not damaged."""
         with self._blame_file():
-            batch.validate()
+            for batch in batches:
+                batch.validate()
             columns = {
-                field: self._read(_array_at(batch, path)) for field, path in self.paths.items()
+                field: _in_one_buffer([self._read(_array_at(batch, path)) for batch in batches])
+                for field, path in self.paths.items()
             }
         for field, names in self._class_names.items():
             columns[field] = columns[field]._replace(class_names=names)
         records = records_of(columns, self._options, self.locate, lambda: self._leaf_names)
-        records.locate_all = partial(self.locate_all, len(batch))
+        records.locate_all = partial(self.locate_all, records.count)
         return [records]
 
     def _read(self, array: pa.Array) -> FieldValues:
@@ -156,16 +158,38 @@ class TableLayout:
 
     def slices(self, batch: pa.RecordBatch, size: int) -> Iterator[pa.RecordBatch]:
         """Slice a batch into parts whose wanted fields take about `size` bytes once decoded."""
+        return (part for part, _ in self._measured_slices(batch, size))
+
+    def runs(self, batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
+        """Slice large batches as `slices` does, and group small neighbours up to that size."""
+        run: list[pa.RecordBatch] = []
+        run_bytes = 0
+        for batch in batches:
+            for part, part_bytes in self._measured_slices(batch, size):
+                if run and run_bytes + part_bytes > size:
+                    yield run
+                    run = []
+                    run_bytes = 0
+                run.append(part)
+                run_bytes += part_bytes
+        if run:
+            yield run
+
+    def _measured_slices(
+        self, batch: pa.RecordBatch, size: int
+    ) -> Iterator[tuple[pa.RecordBatch, int]]:
         for window_start in range(0, len(batch), _ROWS_PER_WINDOW):
             window = batch.slice(window_start, _ROWS_PER_WINDOW)
-            row_bytes = np.full(len(window), _BYTES_PER_ROW)
             with self._blame_file():
                 window.validate()
-                for path in self.paths.values():
-                    row_bytes += _text_lengths(_array_at(window, path))
-            starts = np.flatnonzero(np.diff(offsets_of(row_bytes)[:-1] // size, prepend=-1))
+                lengths = (_text_lengths(_array_at(window, path)) for path in self.paths.values())
+                offsets = offsets_of(sum(lengths, _BYTES_PER_ROW))
+            if offsets[-1] <= size:
+                yield window, int(offsets[-1])
+                continue
+            starts = np.flatnonzero(np.diff(offsets[:-1] // size, prepend=-1))
             for start, stop in pairwise([*starts.tolist(), len(window)]):
-                yield window.slice(start, stop - start)
+                yield window.slice(start, stop - start), int(offsets[stop] - offsets[start])
 
     @contextmanager
     def _blame_file(self) -> Iterator[None]:
@@ -224,7 +248,7 @@ def _list_offsets(lists: pa.Array) -> Offsets:
 
 
 def _read_column(array: pa.Array) -> FieldValues:
-    """Return a column's values as text, which is a view of the array if they are text already."""
+    """Return a column's values as text: a view of the array or its dictionary, if that is text."""
     array = _decoded(array)
     if pa.types.is_dictionary(array.type):
         return _look_up(array)
@@ -255,7 +279,16 @@ def _look_up(array: pa.DictionaryArray) -> FieldValues:
     starts, ends = np.zeros((2, len(array)), np.int64)
     kinds[rows] = entries.kinds[indices]
     starts[rows], ends[rows] = entries.values.starts[indices], entries.values.ends[indices]
-    return FieldValues(kinds, Spans(entries.values.data, starts, ends).compact())
+    return FieldValues(kinds, Spans(entries.values.data, starts, ends))
+
+
+def _in_one_buffer(parts: Sequence[FieldValues]) -> FieldValues:
+    """Join the parts of a column, so that each value has bytes of its own, in the rows' order."""
+    values = parts[0].values
+    if len(parts) == 1 and np.array_equal(values.starts[1:], values.ends[:-1]):
+        return parts[0]
+    kinds = np.concatenate([part.kinds for part in parts])
+    return FieldValues(kinds, Spans.concatenate([part.values for part in parts]))
 
 
 def _decoded(array: pa.Array) -> pa.Array:
