@@ -19,11 +19,11 @@ RELEASES_THE_GIL = ("_native", "isal_zlib", "igzip_lib", "_zstd", "_xxhash")
 FILE_BYTES = 64 * 10**6  # of JSON Lines, in each file of a folder
 SHARDED = ["--shard-tokens", "100M"]
 COUNT_ONLY = "import sys, tokenmill; tokenmill.count(sys.argv[2], workers=sys.argv[1])"
-# On few cores, this is the only way to have the read tasks that 32 workers or more get.
+# On few cores, this is the only way to have the read tasks that 64 workers or more get.
 WITH_LARGE_TASKS = """
 from tokenmill.cli import main
 from tokenmill.runtime.resources import Resources
-Resources.task_scale = lambda *_: 4
+Resources.task_scale = lambda *_: 8
 main(exit_quickly=True)
 """
 READ_ONLY = """

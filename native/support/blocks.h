@@ -108,7 +108,7 @@ class Blocks {
 #ifdef _WIN32
     return false;
 #else
-    return bytes > kHugePage && bytes <= 32 * kHugePage;
+    return bytes > kHugePage && bytes <= 64 * kHugePage;
 #endif
   }
 

@@ -17,6 +17,7 @@ from samples import files_for_training, read, write
 from sizes import set_sizes
 from tokenmill import InputError, TokenmillWarning, UsageError
 from tokenmill.corpus import records
+from tokenmill.corpus.readers.tables import TableLayout
 from tokenmill.storage.local import LocalFile
 
 AWKWARD = ['"quoted", and; tab\tbed\\', "[{]}", "line\r\nends\n\n", " é😀 ", "text"]
@@ -141,6 +142,27 @@ def test_parquet_reads_only_the_needed_columns_and_groups(tokenizer, monkeypatch
     texts, counts = read("a.parquet", tokenizer, where="n >= 170")
     assert (texts, counts["skipped"]) == (texts_of(wide[170:]), {"fails --where": 170})
     assert sum(sizes) < 200_000  # two of ten groups of text, and the footer, out of 4.4 MB
+
+
+@pytest.mark.parametrize("use_dictionary", [False, True])
+def test_small_row_groups_are_read_together(use_dictionary, tokenizer, monkeypatch):
+    rng, counts, original = random.Random(0), [], TableLayout.records
+    texts = rng.choices([None, "one", "two two", "é" * 50, *map(str, range(20))], k=300)
+    mixed = [{"page": {"text": text}, "n": rng.randrange(3)} for text in texts]
+    write("a.parquet", parquet(mixed, row_group_size=7, use_dictionary=use_dictionary))
+    monkeypatch.setattr(
+        TableLayout, "records", lambda s, *parts: counts.append(len(parts)) or original(s, *parts)
+    )
+    options = {"text_field": "page.text", "where": "n > 0"}
+    with pytest.warns(TokenmillWarning, match="is null"):
+        found, _ = read("a.parquet", tokenizer, on_error="skip", **options)
+    assert found == [row["page"]["text"] for row in mixed if row["n"] and row["page"]["text"]]
+    assert max(counts) > 5
+
+    nulls_at_end = [*({"text": f"word {n}"} for n in range(100)), {"text": None}]
+    write("b.parquet", parquet(nulls_at_end, row_group_size=7, use_dictionary=use_dictionary))
+    with pytest.raises(InputError, match=r"b\.parquet, row 101: "):
+        read("b.parquet", tokenizer)
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "one_group.parquet", "a.arrow", "a.csv", "a.json"])

@@ -83,6 +83,23 @@ def test_spans_outside_their_buffer_are_refused():
         _native.join(Spans(np.zeros(4, np.uint8), np.array([2]), np.array([5])))
 
 
+@given(st.lists(st.lists(st.binary()), min_size=1))
+def test_the_texts_of_several_buffers_are_concatenated(parts):
+    backwards = [Spans.of(part).take(slice(None, None, -1)) for part in parts]
+    assert list(Spans.concatenate(backwards)) == [text for part in parts for text in part[::-1]]
+
+
+def test_buffers_that_are_used_again_never_overlap():
+    rng, held = random.Random(0), []
+    for number in range(60):
+        size = rng.choice([3, 5, 9, 17]) << 20
+        texts = Spans.between(np.full(size, number, np.uint8), np.array([0, size]))
+        held.append((number, _native.join(texts)))
+        rng.shuffle(held)
+        del held[rng.randrange(12) :]
+        assert all(data[0] == data[-1] == expected for expected, data in held)
+
+
 def native_field(line, field):
     lines = Spans.of([json.dumps({field: "an earlier line"}).encode(), line])
     states, kinds, values, starts, ends = _native.read_json_fields(lines, [field], 512)

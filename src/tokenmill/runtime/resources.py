@@ -10,7 +10,7 @@ from tokenmill.runtime.sizes import Sizes, default_sizes
 from tokenmill.runtime.workers import Workers
 
 _WORKERS_PER_SCALE = 8
-_MAX_TASK_SCALE = 4  # glibc maps any larger buffers anew each time
+_MAX_TASK_SCALE = 8  # the core keeps no larger buffers for the next task (native/support/blocks.h)
 _TASKS_PER_WORKER = 16
 
 

@@ -191,7 +191,7 @@ class _ParquetFile:
             row += len(part)
 
     def _whole(self, groups: range) -> Iterator[Any]:
-        """Read row groups at once, and yield their record batches, with their dictionaries undecoded."""
+        """Read row groups at once, and yield their batches, with the dictionaries undecoded."""
         with self._blame_file():
             prefetched = self._byte_ranges(groups) if self.remote else ()
             parquet = self._open(prefetched, undecoded=self._dictionary_columns(groups))
