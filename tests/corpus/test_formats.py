@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.feather
 import pytest
 
 import tokenmill
@@ -17,6 +18,7 @@ from samples import files_for_training, read, write
 from sizes import set_sizes
 from tokenmill import InputError, TokenmillWarning, UsageError
 from tokenmill.corpus import records
+from tokenmill.corpus.filters.validity import ValidUtf8
 from tokenmill.corpus.readers.tables import TableLayout
 from tokenmill.storage.local import LocalFile
 
@@ -163,6 +165,32 @@ def test_small_row_groups_are_read_together(use_dictionary, tokenizer, monkeypat
     write("b.parquet", parquet(nulls_at_end, row_group_size=7, use_dictionary=use_dictionary))
     with pytest.raises(InputError, match=r"b\.parquet, row 101: "):
         read("b.parquet", tokenizer)
+
+
+@pytest.mark.parametrize("as_dictionary", [False, True])
+def test_a_part_of_a_table_has_only_its_own_text(
+    as_dictionary, tokenizer, small_tasks, monkeypatch
+):
+    texts, surpluses, original = [f"word {n} " * 20 for n in range(500)], [], ValidUtf8.apply
+
+    def note_surplus(self, records):
+        (spans,) = records.texts.languages
+        surpluses.append(len(spans.data) - spans.lengths.sum())
+        original(self, records)
+
+    monkeypatch.setattr(ValidUtf8, "apply", note_surplus)
+    column = pa.array(texts).dictionary_encode() if as_dictionary else pa.array(texts)
+    pyarrow.feather.write_feather(pa.table({"text": column}), "a.arrow")
+    assert read("a.arrow", tokenizer)[0] == texts
+    assert len(surpluses) > 2
+    assert not any(surpluses)
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1252"])
+def test_a_column_of_other_bytes_is_not_blamed_on_the_encoding(encoding, tokenizer):
+    write("a.parquet", parquet([{"text": b"caf\xe9"}]))
+    with pytest.raises(InputError, match=r"(?s)row 1: byte 0xE9 is not valid UTF-8.*Store the col"):
+        read("a.parquet", tokenizer, encoding=encoding)
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "one_group.parquet", "a.arrow", "a.csv", "a.json"])

@@ -49,22 +49,25 @@ class ValidUtf8(Filter):
             repaired[index] = decoded.encode()
             repairs = decoded.count(_REPLACEMENT) - text.count(_REPLACEMENT.encode())
             offset = int(valid[index])
-            error = errors.get(index) or self._error(text[offset], offset)
+            error = errors.get(index) or self._error(records, text[offset], offset)
             errors[index] = error._replace(repairs=error.repairs + repairs)
         return texts.replace(repaired) if self.options.on_error == "replace" else texts
 
-    def _error(self, byte: int, offset: int) -> RecordError:
+    def _error(self, records: Records, byte: int, offset: int) -> RecordError:
         otherwise = "or pass --on-error replace or skip."
-        if encoding := self.options.encoding:
+        if not records.follows_encoding:
+            remedy = f"Store the column as UTF-8 text, {otherwise}"
+        elif encoding := self.options.encoding:
             detail = f"this is not valid {encoding}"
             return RecordError(
                 f"invalid {encoding}", detail, f"Check --encoding, {otherwise}", offset
             )
-        remedy = (
-            f"Name the file's encoding, as in --encoding cp1252, {otherwise} That encoding is for "
-            "every file without a byte order mark: if others are UTF-8, make this one a source "
-            "of its own in a recipe, and set `encoding` there."
-        )
+        else:
+            remedy = (
+                f"Name the file's encoding, as in --encoding cp1252, {otherwise} That encoding is "
+                "for every file without a byte order mark: if others are UTF-8, make this one a "
+                "source of its own in a recipe, and set `encoding` there."
+            )
         return RecordError("invalid UTF-8", f"byte 0x{byte:02X} is not valid UTF-8", remedy, offset)
 
 

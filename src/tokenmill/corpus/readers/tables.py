@@ -137,6 +137,7 @@ class TableLayout:
             columns[field] = columns[field]._replace(class_names=names)
         records = records_of(columns, self._options, self.locate, lambda: self._leaf_names)
         records.locate_all = partial(self.locate_all, records.count)
+        records.follows_encoding = False
         return [records]
 
     def _read(self, array: pa.Array) -> FieldValues:
@@ -283,10 +284,17 @@ def _look_up(array: pa.DictionaryArray) -> FieldValues:
 
 
 def _in_one_buffer(parts: Sequence[FieldValues]) -> FieldValues:
-    """Join the parts of a column, so that each value has bytes of its own, in the rows' order."""
+    """Join the parts of a column, in a buffer that holds each value in turn and nothing else.
+
+    A part may be a view of a far larger array or dictionary, and some filters copy a whole buffer.
+    """
     values = parts[0].values
-    if len(parts) == 1 and np.array_equal(values.starts[1:], values.ends[:-1]):
-        return parts[0]
+    if len(parts) == 1 and len(values) and np.array_equal(values.starts[1:], values.ends[:-1]):
+        start = values.starts[0]
+        own = Spans(
+            values.data[start : values.ends[-1]], values.starts - start, values.ends - start
+        )
+        return FieldValues(parts[0].kinds, own)
     kinds = np.concatenate([part.kinds for part in parts])
     return FieldValues(kinds, Spans.concatenate([part.values for part in parts]))
 
