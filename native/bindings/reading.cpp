@@ -46,6 +46,7 @@ void bind_buffers(nb::module_& m) {
     std::vector<Spans> parts(held.begin(), held.end());
     return to_numpy(without_gil([&] { return join(parts); }));
   });
+  m.def("release_idle_blocks", [] { without_gil(Blocks::release_idle); });
   m.def("find_byte", [](const Array<uint8_t>& data, uint8_t byte) {
     return to_numpy(without_gil([&] { return find_byte(view(data), byte); }));
   });

@@ -53,6 +53,9 @@ class IdleBlocks {
     return are_few || idle_bytes_ <= used_bytes_ ? Block{} : remove(0);
   }
 
+  // The same, however little is idle.
+  Block oldest() { return count_ ? remove(0) : Block{}; }
+
  private:
   static constexpr size_t kFew = 6;
   static constexpr size_t kSmallBytes = 8 * kHugePage;
@@ -89,14 +92,21 @@ class Blocks {
     if (!is_kept(bytes)) return operator delete(pages);
     bytes = std::bit_ceil(bytes);
     if (!locked([&] { return idle_.put({pages, bytes}); })) release_pages(pages, bytes);
-    while (true) {
-      IdleBlocks::Block surplus = locked([] { return idle_.surplus(); });
-      if (!surplus.pages) return;
-      release_pages(surplus.pages, surplus.bytes);
-    }
+    release_each([] { return idle_.surplus(); });
+  }
+
+  // Gives all that are idle back to the system.
+  static void release_idle() {
+    release_each([] { return idle_.oldest(); });
   }
 
  private:
+  static void release_each(IdleBlocks::Block (*next)()) {
+    for (auto block = locked(next); block.pages; block = locked(next)) {
+      release_pages(block.pages, block.bytes);
+    }
+  }
+
   template <class Work>
   static std::invoke_result_t<Work> locked(Work work) {
     std::lock_guard lock(pool_mutex);

@@ -52,6 +52,9 @@ def hash_texts(texts: _Spans) -> NDArray[np.uint64]:
 def join(*parts: _Spans) -> _Bytes:
     """Copy the texts of all parts into one buffer, with nothing between them."""
 
+def release_idle_blocks() -> None:
+    """Give the buffers that are kept for later batches back to the system."""
+
 def find_byte(data: _Bytes, byte: int) -> _Offsets:
     """Return the offset of every occurrence of a byte."""
 

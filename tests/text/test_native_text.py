@@ -97,6 +97,8 @@ def test_buffers_that_are_used_again_never_overlap():
         held.append((number, _native.join(texts)))
         rng.shuffle(held)
         del held[rng.randrange(12) :]
+        if number % 20 == 0:
+            _native.release_idle_blocks()
         assert all(data[0] == data[-1] == expected for expected, data in held)
 
 

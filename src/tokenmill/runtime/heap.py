@@ -4,9 +4,16 @@ import mmap
 import sys
 from contextlib import suppress
 
+from tokenmill import _native
+
 
 def release_free_memory() -> None:
-    """Give the holes back."""
+    """Give the holes back, and the buffers that the core keeps for later batches."""
+    _native.release_idle_blocks()
+    _release_holes()
+
+
+def _release_holes() -> None:
     if sys.platform == "linux":
         import ctypes
 
@@ -35,5 +42,5 @@ class HoleLimit:
     def check(self) -> None:
         """Give the holes back, if they may have passed the limit. Any thread may call this."""
         if resident_bytes() > self._ceiling:
-            release_free_memory()
+            _release_holes()
             self._ceiling = max(self._ceiling, resident_bytes() + self._max_bytes)
