@@ -17,8 +17,8 @@ namespace tokenmill {
 
 // The blocks that wait to be used again.
 //
-// A few small ones are always kept. Beyond those, as many bytes may be idle as are in use. So many
-// workers, or large batches, find what they need, and a job that ends leaves little behind.
+// A few small ones are always kept. Beyond those, as many bytes may be idle as are in use. That
+// keeps enough for many workers or large batches, and a job that ends leaves little behind.
 class IdleBlocks {
  public:
   struct Block {
@@ -53,7 +53,7 @@ class IdleBlocks {
     return are_few || idle_bytes_ <= used_bytes_ ? Block{} : remove(0);
   }
 
-  // The same, however little is idle.
+  // Removes and returns the oldest block, or one without pages if none is idle.
   Block oldest() { return count_ ? remove(0) : Block{}; }
 
  private:

@@ -187,10 +187,13 @@ def test_a_part_of_a_table_has_only_its_own_text(
 
 
 @pytest.mark.parametrize("encoding", [None, "cp1252"])
-def test_a_column_of_other_bytes_is_not_blamed_on_the_encoding(encoding, tokenizer):
+def test_bytes_in_a_column_or_from_python_are_not_blamed_on_the_encoding(encoding, tokenizer):
+    message = r"byte 0xE9 is not valid UTF-8\. Convert the text to UTF-8 first"
     write("a.parquet", parquet([{"text": b"caf\xe9"}]))
-    with pytest.raises(InputError, match=r"(?s)row 1: byte 0xE9 is not valid UTF-8.*Store the col"):
+    with pytest.raises(InputError, match=f"row 1: {message}"):
         read("a.parquet", tokenizer, encoding=encoding)
+    with pytest.raises(InputError, match=f"index 0: {message}"):
+        tokenmill.count(texts=[b"caf\xe9"], encoding=encoding)
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "one_group.parquet", "a.arrow", "a.csv", "a.json"])

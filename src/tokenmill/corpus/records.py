@@ -124,7 +124,7 @@ class Records:
     # The indices of the texts that an end token ended.
     separated: Offsets = field(default_factory=lambda: np.empty(0, np.int64))
     unread: bool = False  # skipped on the word of the file's statistics
-    follows_encoding: bool = True  # whether --encoding says how their bytes are read
+    encoding_applies: bool = True  # whether --encoding says how their bytes are read
     warning: str | None = None
     file: int = 0  # which of the source's files they begin in
     later_files: Sequence[int] = ()  # for each further file, how many records come before it

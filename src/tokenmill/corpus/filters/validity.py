@@ -55,8 +55,8 @@ class ValidUtf8(Filter):
 
     def _error(self, records: Records, byte: int, offset: int) -> RecordError:
         otherwise = "or pass --on-error replace or skip."
-        if not records.follows_encoding:
-            remedy = f"Store the column as UTF-8 text, {otherwise}"
+        if not records.encoding_applies:
+            remedy = f"Convert the text to UTF-8 first, {otherwise}"
         elif encoding := self.options.encoding:
             detail = f"this is not valid {encoding}"
             return RecordError(

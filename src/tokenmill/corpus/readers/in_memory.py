@@ -134,6 +134,7 @@ def _text_tasks(texts: Iterable[object], task_bytes: int) -> Iterator[ReadTask]:
 def _read_texts(texts: list[bytes], errors: dict[int, RecordError]) -> list[Records]:
     records = Records(Texts.of(Spans.of(texts)), _locate, errors, len(texts))
     records.locate_all = partial(Locations.counting, "texts", len(texts), "index", 0)
+    records.encoding_applies = False
     return [records]
 
 

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 _LARGEST_WHOLE_GROUP = 8
 # A worker reads a larger one, which is alone in its task, in batches. That takes fewer copies.
 _LARGEST_UNDIVIDED = 3
-# In read tasks' worth, the most rows that are decoded together. Each such run costs some Python.
-_LARGEST_RUN = 2
+# In read tasks' worth, the most text that is decoded at once. Fewer batches take less Python.
+_LARGEST_BATCH = 2
 # In read tasks' worth. The Hub counts requests, so each should fetch a lot.
 _LARGEST_REQUEST = 4
 # Fetching a gap this small, or a quarter of the largest column, beats another request.
@@ -175,12 +175,13 @@ class _ParquetFile:
         is_large = self.decoded_bytes(groups.start) > _LARGEST_UNDIVIDED * self._task_bytes
         # A remote file is fetched with as few requests as possible.
         if is_large and not self.remote:
-            runs: Iterator[list[Any]] = ([part] for part in self._streamed(groups.start))
+            slices: Iterator[list[Any]] = ([part] for part in self._streamed(groups.start))
         else:
-            runs = self._layout.runs(self._whole(groups), _LARGEST_RUN * self._task_bytes)
-        for run in runs:
-            yield from self._records(run, row)
-            row += sum(map(len, run))
+            size = _LARGEST_BATCH * self._task_bytes
+            slices = self._layout.grouped_slices(self._whole(groups), size)
+        for neighbours in slices:
+            yield from self._records(neighbours, row)
+            row += sum(map(len, neighbours))
 
     def stream_tasks(self, group: int) -> Iterator[ReadTask]:
         """Decode a large row group here, and yield a task for each batch of its rows."""
@@ -215,7 +216,7 @@ class _ParquetFile:
                 max(1, batch_rows), [group], self._column_names, use_threads=False
             )
             for gathered in _gathered(batches, self._task_bytes // 2):
-                yield from self._layout.slices(gathered, _LARGEST_RUN * self._task_bytes)
+                yield from self._layout.slices(gathered, _LARGEST_BATCH * self._task_bytes)
 
     def _records(self, batches: list[Any], rows_before: int) -> list[Records]:
         (records,) = self._layout.records(*batches)

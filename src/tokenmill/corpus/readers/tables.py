@@ -137,7 +137,7 @@ class TableLayout:
             columns[field] = columns[field]._replace(class_names=names)
         records = records_of(columns, self._options, self.locate, lambda: self._leaf_names)
         records.locate_all = partial(self.locate_all, records.count)
-        records.follows_encoding = False
+        records.encoding_applies = False
         return [records]
 
     def _read(self, array: pa.Array) -> FieldValues:
@@ -161,20 +161,22 @@ class TableLayout:
         """Slice a batch into parts whose wanted fields take about `size` bytes once decoded."""
         return (part for part, _ in self._measured_slices(batch, size))
 
-    def runs(self, batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
-        """Slice large batches as `slices` does, and group small neighbours up to that size."""
-        run: list[pa.RecordBatch] = []
-        run_bytes = 0
+    def grouped_slices(
+        self, batches: Iterable[pa.RecordBatch], size: int
+    ) -> Iterator[list[pa.RecordBatch]]:
+        """Yield lists of about `size` decoded bytes: a slice of a large batch, or small batches."""
+        neighbours: list[pa.RecordBatch] = []
+        held_bytes = 0
         for batch in batches:
             for part, part_bytes in self._measured_slices(batch, size):
-                if run and run_bytes + part_bytes > size:
-                    yield run
-                    run = []
-                    run_bytes = 0
-                run.append(part)
-                run_bytes += part_bytes
-        if run:
-            yield run
+                if neighbours and held_bytes + part_bytes > size:
+                    yield neighbours
+                    neighbours = []
+                    held_bytes = 0
+                neighbours.append(part)
+                held_bytes += part_bytes
+        if neighbours:
+            yield neighbours
 
     def _measured_slices(
         self, batch: pa.RecordBatch, size: int
